@@ -41,6 +41,7 @@ class Cluster:
         }
 
     def __enter__(self) -> Self:
+        _forget_libpq_variables()
         self._bin = find_binaries()
         # Root's own temporary folder may be closed to the account that runs the server.
         parent = "/tmp" if os.geteuid() == 0 else None
@@ -120,6 +121,13 @@ class Cluster:
         raise RuntimeError("The shell that runs the cluster has ended.")
 
 
+def _forget_libpq_variables() -> None:
+    """PGHOSTADDR, PGSERVICE and the like would redirect clients even when given a full URL."""
+    for name in list(os.environ):
+        if name.startswith("PG") and name != "PG_BIN":
+            del os.environ[name]
+
+
 def _open_shell(directory: Path) -> subprocess.Popen[str]:
     _hand_over(directory)
     shell = subprocess.Popen(
@@ -129,7 +137,6 @@ def _open_shell(directory: Path) -> subprocess.Popen[str]:
         stderr=subprocess.DEVNULL,
         text=True,
         cwd=directory,
-        # Nothing is inherited, so no PG* variable can point these programs at another server.
         env={"PATH": os.defpath, "LC_ALL": "C", "PGDATA": str(directory / "data")},
         start_new_session=True,
         **_account(),
