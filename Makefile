@@ -1,0 +1,44 @@
+# PYTHON creates VENV when it is missing. DJANGO is a release series, such as 5.2.
+#   make test PYTHON=python3.13 DJANGO=6.1 VENV=.venv-3.13 ARGS="-k order"
+PYTHON ?= python3
+DJANGO ?=
+VENV ?= .venv
+ARGS ?=
+
+# Some of the peers in the benchmark need Python 3.12 or newer.
+BENCH_PYTHON ?= $$(.ci/find-python 3.13 3.12 3.14)
+BENCH_VENV ?= .venv-bench
+
+# Every target brings its own database.
+unexport DATABASE_URL DJANGO_SETTINGS_MODULE
+
+INSTALLED = .installed-django$(DJANGO)
+INSTALL = -m pip install --quiet --editable . --group dev $(if $(DJANGO),"django~=$(DJANGO).0")
+
+.PHONY: test lint demo bench
+
+test: $(VENV)/$(INSTALLED)
+	$(VENV)/bin/python -m pytest -n 3 $(ARGS)
+
+lint: $(VENV)/$(INSTALLED)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+demo: $(VENV)/$(INSTALLED)
+	$(VENV)/bin/python -m testproject.demo
+
+bench: $(BENCH_VENV)/$(INSTALLED)-bench
+	$(BENCH_VENV)/bin/python -m tests.benchmarks $(ARGS)
+
+$(VENV)/$(INSTALLED): pyproject.toml
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet "pip>=25.1"
+	$(VENV)/bin/python $(INSTALL)
+	@rm -f $(VENV)/.installed-* && touch $@
+
+$(BENCH_VENV)/$(INSTALLED)-bench: pyproject.toml
+	test -x $(BENCH_VENV)/bin/pip || { python=$(BENCH_PYTHON) && "$$python" -m venv $(BENCH_VENV); }
+	$(BENCH_VENV)/bin/python -m pip install --quiet "pip>=25.1"
+	$(BENCH_VENV)/bin/python $(INSTALL) --group bench
+	@rm -f $(BENCH_VENV)/.installed-* && touch $@
