@@ -1,0 +1,39 @@
+"""Checks on the functions that users decorate."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+from ..text import to_name
+from .registry import dotted_path
+
+
+def names_of(
+    function: Callable[..., Any], kind: str, name: str | None, aliases: Iterable[str] | str
+) -> list[str]:
+    """The function's name and then its aliases, if it is one that any process can import."""
+    if not inspect.isfunction(inspect.unwrap(function)):
+        raise TypeError(
+            f"@{kind} decorates a function and takes keywords only; got {function!r:.80}."
+        )
+    if "<" in function.__qualname__:
+        raise TypeError(
+            f"{dotted_path(function)} is a lambda or a nested function, so workers cannot import "
+            f"it. Define a {kind} at the top level of a module."
+        )
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError(f"{dotted_path(function)} is a generator, which cannot be a {kind}.")
+    aliases = [aliases] if isinstance(aliases, str) else aliases
+    given = [dotted_path(function) if name is None else name, *aliases]
+    return [to_name(each, f"A {kind}'s name") for each in given]
+
+
+@lru_cache(maxsize=4096)
+def check_arguments(function: Callable[..., Any], count: int, *keywords: str) -> None:
+    """Whether arguments fit depends only on their number and keywords, so the answer is cached."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*[None] * count, **dict.fromkeys(keywords))
+    except TypeError as error:
+        raise TypeError(f"Cannot enqueue {dotted_path(function)}{signature}: {error}.") from None

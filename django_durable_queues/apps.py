@@ -1,0 +1,16 @@
+from django.apps import AppConfig
+from django.core import checks
+from django.utils.translation import gettext_lazy as _
+
+
+class DurableQueuesConfig(AppConfig):
+    name = "django_durable_queues"
+    label = "durable_queues"
+    verbose_name = _("Durable queues")
+    default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        from .checks import check_queues, check_settings
+
+        checks.register(check_settings, "durable_queues")
+        checks.register(check_queues, "durable_queues")

@@ -1,0 +1,80 @@
+"""`settings.DURABLE_QUEUES`, overlaid with `DURABLE_QUEUES_<KEY>` from the environment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import environ
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+
+from .quantities import parse_bytes, parse_seconds, to_count, to_seconds
+from .text import suggest
+
+PREFIX = "DURABLE_QUEUES_"
+
+
+@dataclass(frozen=True)
+class Config:
+    database: str = "default"
+    lease: float = 30.0
+    poll_interval: float = 1.0
+    retention: float | None = 30 * 86400.0
+    max_payload_bytes: int = 16 * 2**20
+
+
+def _database(value: object) -> str:
+    alias = str(value).strip()
+    if alias not in settings.DATABASES:
+        raise ValueError(f"{alias!r} is not in DATABASES. {suggest(alias, settings.DATABASES)}")
+    return alias
+
+
+def _seconds(value: object, minimum: float) -> float:
+    return to_seconds(parse_seconds(value) if isinstance(value, str) else value, "It", minimum)
+
+
+def _size(value: object) -> int:
+    # PostgreSQL refuses a statement's JSON past 256 MiB.
+    return to_count(parse_bytes(value) if isinstance(value, str) else value, "It", 64, 2**27)
+
+
+READERS: dict[str, Callable[[Any], Any]] = {
+    "DATABASE": _database,
+    "LEASE": lambda value: _seconds(value, 1),
+    "POLL_INTERVAL": lambda value: _seconds(value, 0.001),
+    "RETENTION": lambda value: None if str(value).strip().lower() == "none" else _seconds(value, 0),
+    "MAX_PAYLOAD_BYTES": _size,
+}
+
+
+@cache
+def get() -> Config:
+    declared = getattr(settings, "DURABLE_QUEUES", {})
+    if not isinstance(declared, dict):
+        raise ImproperlyConfigured(f"DURABLE_QUEUES must be a dict, not {declared!r:.80}.")
+    env = environ.Env()
+    given = [(f"DURABLE_QUEUES[{key!r}]", str(key), value) for key, value in declared.items()]
+    given += [
+        (f"The environment variable {name}", name.removeprefix(PREFIX), env.str(name))
+        for name in env.ENVIRON
+        if name.startswith(PREFIX) and env.str(name).strip()
+    ]
+    values = {}
+    for source, key, value in given:
+        if key not in READERS:
+            raise ImproperlyConfigured(f"{source} is not a setting. {suggest(key, READERS)}")
+        try:
+            values[key.lower()] = READERS[key](value)
+        except (TypeError, ValueError) as error:
+            raise ImproperlyConfigured(f"{source} is invalid. {error}") from None
+    return Config(**values)
+
+
+@receiver(setting_changed)
+def _forget(setting: str, **kwargs: Any) -> None:
+    if setting == "DURABLE_QUEUES":
+        get.cache_clear()

@@ -1,0 +1,102 @@
+from dataclasses import fields
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import OperationalError, connections
+from django.db.migrations.executor import MigrationExecutor
+
+from ... import conf
+from ...api import UnknownQueue, registry
+from ...store import db
+from ...worker import log
+from ...worker.options import Options
+from ...worker.supervisor import Supervisor, SupervisorError
+from ..arguments import count, duration
+
+
+class Command(BaseCommand):
+    help = "Runs workflows, until SIGTERM or Ctrl-C."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        names: dict[str, Any] = {
+            "action": "append",
+            "default": [],
+            "metavar": "NAME",
+            "type": str.strip,
+        }
+        add("--queue", dest="queues", help="Serve only this queue. Repeatable.", **names)
+        add(
+            "--exclude-queue",
+            dest="excluded_queues",
+            help="Do not serve this queue. Repeatable.",
+            **names,
+        )
+        for flag, meaning in [
+            ("processes", "Worker processes."),
+            ("threads", "Threads in each process, for `def` workflows."),
+            ("coroutines", "Coroutines in each process, for `async def` workflows."),
+        ]:
+            default = getattr(Options, flag)
+            add(
+                f"--{flag}",
+                type=count,
+                default=default,
+                metavar="N",
+                help=f"{meaning} Default: {default}.",
+            )
+        add("--burst", action="store_true", help="Exit when nothing is due or running.")
+        add(
+            "--shutdown-timeout",
+            type=duration,
+            default=Options.shutdown_timeout,
+            metavar="DURATION",
+            help="How long a workflow has to stop at shutdown or after a cancel. Default: 25s.",
+        )
+
+    def handle(self, *args: Any, **flags: Any) -> None:
+        options = Options(**{field.name: flags[field.name] for field in fields(Options)})
+        log.configure(options.verbosity)
+        registry.discover()
+        try:
+            for name in [*options.queues, *options.excluded_queues]:
+                registry.get_limits(name)
+            if not options.served():
+                raise CommandError("These flags leave no queue to serve.")
+            self.check_database(options)
+            if options.verbosity:
+                self.describe(options)
+            Supervisor(options).run()
+        except (UnknownQueue, SupervisorError) as error:
+            raise CommandError(error) from None
+
+    def check_database(self, options: Options) -> None:
+        try:
+            migrations = MigrationExecutor(db.connection())
+            if migrations.migration_plan(migrations.loader.graph.leaf_nodes("durable_queues")):
+                raise CommandError(db.missing_migrations())
+            ((allowed,),) = db.execute("SELECT current_setting('max_connections')::int")
+        except OperationalError:
+            return  # The supervisor waits for the database, and says so.
+        finally:
+            connections.close_all()
+        needed = options.processes * (options.threads + options.coroutines + 1) + 1
+        if needed > allowed:
+            log.warning(
+                "If every slot uses the database, these workers need %s connections, but "
+                "max_connections is %s.",
+                needed,
+                allowed,
+            )
+
+    def describe(self, options: Options) -> None:
+        self.stdout.write(
+            f"Processes: {options.processes}, each with {options.threads} threads and "
+            f"{options.coroutines} coroutines. Database: {conf.get().database}.\nQueues:"
+        )
+        for name, limits in sorted(options.served().items()):
+            self.stdout.write(f"  {name}: {limits}")
+        self.stdout.write("Workflows:")
+        for name in sorted({workflow.name for workflow in registry.workflows.values()}):
+            self.stdout.write(f"  {name}")
+        self.stdout.flush()

@@ -1,0 +1,28 @@
+from typing import ClassVar, Self
+
+from django.db import models
+from django.db.models.functions import Now
+from django.utils.translation import gettext_lazy as _
+
+from .base import Manager, reference
+
+
+class Failure(models.Model):
+    """The error that ended one attempt."""
+
+    workflow = reference("WorkflowStatus", related_name="failures", db_index=True)
+    attempt = models.IntegerField(_("attempt"))
+    error_type = models.TextField(_("error"))
+    message = models.TextField(_("message"))
+    traceback = models.TextField(_("traceback"))
+    at = models.DateTimeField(_("time"), db_default=Now())
+
+    objects: ClassVar[Manager[Self]] = Manager()
+
+    class Meta:
+        verbose_name = _("failure")
+        verbose_name_plural = _("failures")
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.error_type}: {self.message}"

@@ -1,0 +1,34 @@
+from typing import ClassVar, Self
+
+from django.db import models
+from django.db.models.functions import Now
+from django.utils.translation import gettext_lazy as _
+
+from .base import Manager
+
+
+class Worker(models.Model):
+    """A worker process, from its start until its workflows are recovered."""
+
+    id = models.UUIDField(primary_key=True)
+    host = models.TextField(_("host"))
+    pid = models.IntegerField(_("process id"))
+    threads = models.IntegerField(_("threads"))
+    coroutines = models.IntegerField(_("coroutines"))
+    # The queues that it serves: name to declared limits.
+    queues = models.JSONField(_("queues"))
+    # The names that it can run: name to {"pool": "threads" or "coroutines", "max_recoveries": n}.
+    workflows = models.JSONField(_("workflows"))
+    draining = models.BooleanField(_("draining"), default=False)
+    started_at = models.DateTimeField(_("started"), db_default=Now())
+    heartbeat_at = models.DateTimeField(_("last heartbeat"), db_default=Now())
+    lease_expires_at = models.DateTimeField(_("lease expires"))
+
+    objects: ClassVar[Manager[Self]] = Manager()
+
+    class Meta:
+        verbose_name = _("worker")
+        verbose_name_plural = _("workers")
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.pid}"

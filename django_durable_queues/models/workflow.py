@@ -1,0 +1,103 @@
+from typing import ClassVar, Self
+
+from django.db import models
+from django.db.models import F, Q
+from django.db.models.functions import Now
+from django.utils.translation import gettext_lazy as _
+
+from .base import Manager, SequenceField, reference
+
+
+class State(models.TextChoices):
+    ENQUEUED = "enqueued", _("enqueued")
+    DELAYED = "delayed", _("delayed")
+    RUNNING = "running", _("running")
+    WAITING = "waiting", _("waiting")
+    SUCCEEDED = "succeeded", _("succeeded")
+    FAILED = "failed", _("failed")
+    CANCELLED = "cancelled", _("cancelled")
+
+
+ENDED = ("succeeded", "failed", "cancelled")
+
+
+class WorkflowStatus(models.Model):
+    """One enqueued call of a workflow."""
+
+    id = models.UUIDField(primary_key=True)
+    name = models.TextField(_("name"), db_collation="C")
+    queue = models.TextField(_("queue"), db_collation="C")
+    state = models.TextField(_("state"), choices=State)
+    arguments = models.TextField(_("arguments"))
+    result = models.TextField(_("result"), null=True)
+    idempotency_key = models.TextField(_("idempotency key"), null=True, db_collation="C")
+
+    priority = models.SmallIntegerField(_("priority"), db_default=0)
+    position = SequenceField(editable=False)
+    # The line's order as one number: by priority, then by position.
+    rank = models.GeneratedField(
+        expression=F("position") - F("priority") * 2**55,
+        output_field=models.BigIntegerField(),
+        db_persist=True,
+    )
+    holds_turn = models.BooleanField(_("holds the turn"), db_default=False)
+
+    worker = reference("Worker", null=True, related_name="running", verbose_name=_("worker"))
+    # Raised by each claim. A write must name the current one.
+    claim = models.IntegerField(db_default=0, editable=False)
+    cancelling = models.BooleanField(_("cancelling"), db_default=False)
+    # The attempt that is running, ran last or runs next.
+    attempt = models.IntegerField(_("attempt"), db_default=1)
+    retries_used = models.IntegerField(_("retries used"), db_default=0)
+    crashes = models.IntegerField(_("crashes"), db_default=0)
+
+    created_at = models.DateTimeField(_("created"), db_default=Now())
+    # When it joined the line, or will join it.
+    due_at = models.DateTimeField(_("due"), null=True)
+    started_at = models.DateTimeField(_("started"), null=True)
+    finished_at = models.DateTimeField(_("finished"), null=True)
+
+    objects: ClassVar[Manager[Self]] = Manager()
+
+    class Meta:
+        verbose_name = _("workflow")
+        verbose_name_plural = _("workflows")
+        # Every index is partial, so a row is in the primary key and one or two others.
+        indexes = (
+            # By name too, so that a claim never walks past rows that its worker cannot run.
+            models.Index(
+                name="dq_line", fields=["queue", "name", "rank"], condition=Q(state="enqueued")
+            ),
+            models.Index(name="dq_running", fields=["queue"], condition=Q(state="running")),
+            models.Index(
+                name="dq_due",
+                fields=["due_at", "position"],
+                condition=Q(state__in=["delayed", "waiting"]),
+            ),
+            models.Index(
+                name="dq_failed", fields=["queue", "finished_at"], condition=Q(state="failed")
+            ),
+            models.Index(
+                name="dq_done",
+                fields=["finished_at"],
+                condition=Q(state__in=["succeeded", "cancelled"]),
+            ),
+        )
+        constraints = (
+            models.UniqueConstraint(
+                name="dq_one_turn", fields=["queue"], condition=Q(holds_turn=True)
+            ),
+            models.UniqueConstraint(
+                name="dq_idempotency",
+                fields=["name", "idempotency_key"],
+                condition=Q(idempotency_key__isnull=False),
+            ),
+            models.CheckConstraint(
+                name="dq_running_has_worker",
+                condition=Q(state="running", worker__isnull=False)
+                | (~Q(state="running") & Q(worker__isnull=True)),
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.id}"

@@ -1,0 +1,70 @@
+"""Running statements on the calling thread's connection to `DATABASE`."""
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import ProgrammingError, connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg.errors import UndefinedTable
+
+from .. import conf
+
+WORKFLOW = "durable_queues_workflowstatus"
+QUEUE = "durable_queues_queue"
+WORKER = "durable_queues_worker"
+REQUEST = "durable_queues_request"
+FAILURE = "durable_queues_failure"
+
+# Not now(), which stands still for as long as a caller's transaction is open.
+NOW = "statement_timestamp()"
+NEXT_POSITION = f"nextval((SELECT pg_get_serial_sequence('{WORKFLOW}', 'position')::regclass))"
+
+MAX_BATCH_BYTES = 4 * 2**20
+
+Row = tuple[Any, ...]
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
+
+
+class Statement(NamedTuple):
+    sql: str
+    params: dict[str, Any]
+
+
+def connection() -> BaseDatabaseWrapper:
+    return connections[conf.get().database]
+
+
+def atomic() -> transaction.Atomic:
+    return transaction.atomic(using=conf.get().database)
+
+
+def in_transaction() -> bool:
+    wrapper = connection()
+    return wrapper.connection is not None and not wrapper.autocommit
+
+
+def execute(sql: str, params: dict[str, Any] | None = None) -> list[Row]:
+    try:
+        with connection().cursor() as cursor:
+            cursor.execute(sql, params)
+            return cursor.fetchall() if cursor.description else []
+    except ProgrammingError as error:
+        if isinstance(error.__cause__, UndefinedTable):
+            raise ImproperlyConfigured(missing_migrations()) from error
+        raise
+
+
+def missing_migrations() -> str:
+    alias = conf.get().database
+    flag = "" if alias == "default" else f" --database {alias}"
+    return f"The migrations of durable_queues are not applied. Run: manage.py migrate{flag}"
+
+
+def after_commit(action: Callable[[], object]) -> None:
+    """Do something that only saves time or tells observers, and so must not fail the caller."""
+    wrapper = connection()
+    # Under manual transaction management Django cannot tell when the commit comes.
+    if wrapper.in_atomic_block or wrapper.get_autocommit():
+        wrapper.on_commit(action, robust=True)

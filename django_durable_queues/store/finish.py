@@ -1,0 +1,103 @@
+"""Ending an attempt: the one transition out of `running`, and the one way to end a workflow."""
+
+import traceback
+from collections.abc import Iterable
+from typing import NamedTuple, NotRequired, Self, TypedDict
+
+from ..text import printable, shorten
+from . import db
+from .db import FAILURE, NOW, QUEUE, WORKFLOW, Statement
+
+
+class Error(NamedTuple):
+    """An error as text that the database accepts and a person can read."""
+
+    type: str
+    message: str
+    traceback: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException) -> Self:
+        report = traceback.TracebackException.from_exception(error)
+        texts = shorten(str(report), 10_000), shorten("".join(report.format()), 50_000)
+        return cls(printable(type(error).__name__), *(printable(t, keep="\n\t") for t in texts))
+
+
+class Outcome(TypedDict):
+    """What an attempt changes. Counters that it leaves out keep their values."""
+
+    id: str
+    claim: int
+    state: str
+    result: NotRequired[str]
+    error: NotRequired[Error]
+    delay: NotRequired[float]
+    attempt: NotRequired[int]
+    retries_used: NotRequired[int]
+    crashes: NotRequired[int]
+
+
+def again(id: str, claim: int, attempt: int, delay: float = 0) -> Outcome:
+    """Go back to the same place in the line, as the given attempt."""
+    state = "delayed" if delay else "enqueued"
+    return {"id": id, "claim": claim, "state": state, "attempt": attempt, "delay": delay}
+
+
+def failed(id: str, claim: int, error: Error) -> Outcome:
+    return {"id": id, "claim": claim, "state": "failed", "error": error}
+
+
+def crashed(
+    id: str, claim: int, attempt: int, crashes: int, allowed: int, cause: str, delay: float = 0
+) -> Outcome:
+    """Run again after a crash, unless `crashes` earlier ones have used up what is allowed."""
+    if crashes >= allowed:
+        message = f"{cause} That is crash {crashes + 1}, and max_recoveries is {allowed}."
+        outcome = failed(id, claim, Error("MaxRecoveriesExceeded", message))
+    else:
+        outcome = again(id, claim, attempt + 1, delay)
+        outcome["error"] = Error("Crash", cause)
+    outcome["crashes"] = crashes + 1
+    return outcome
+
+
+# Outcomes come as a map by id, and the guard uses no indexed column: a join or another index
+# would tempt the planner, whose statistics of a queue are always stale.
+FINISH = f"""
+WITH finished AS (
+    UPDATE {WORKFLOW} w
+    SET (state, result, due_at, finished_at, attempt, retries_used, crashes, holds_turn) = (
+        SELECT next.state,
+            CASE WHEN next.state = 'succeeded' THEN o.result END,
+            CASE WHEN ended THEN w.due_at ELSE {NOW} + o.delay * interval '1 second' END,
+            CASE WHEN ended THEN {NOW} END,
+            CASE WHEN ended THEN w.attempt ELSE coalesce(o.attempt, w.attempt) END,
+            coalesce(o.retries_used, w.retries_used),
+            coalesce(o.crashes, w.crashes),
+            w.holds_turn AND (NOT ended OR next.state = 'failed' AND EXISTS (
+                SELECT FROM {QUEUE} WHERE name = w.queue AND declared ? 'halt_on_failure'))
+        FROM jsonb_to_record(%(outcomes)s::jsonb -> w.id::text) AS o(
+                state text, result text, delay float8, attempt int, retries_used int, crashes int),
+            LATERAL (SELECT CASE WHEN w.cancelling THEN 'cancelled' ELSE o.state END) next(state),
+            LATERAL (SELECT next.state IN ('succeeded', 'failed', 'cancelled')) _(ended)
+        ),
+        worker_id = NULL, cancelling = false
+    WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(outcomes)s::jsonb)::uuid))
+      AND claim = (%(outcomes)s::jsonb -> id::text -> 'claim')::int
+      AND worker_id IS NOT DISTINCT FROM %(worker)s::uuid
+    RETURNING id, state, attempt - (finished_at IS NULL)::int AS attempt,
+        %(outcomes)s::jsonb -> id::text -> 'error' AS error
+),
+failures AS (
+    INSERT INTO {FAILURE} (workflow_id, attempt, error_type, message, traceback)
+    SELECT id, attempt, error ->> 0, error ->> 1, error ->> 2 FROM finished WHERE error IS NOT NULL
+)
+SELECT id::text, state FROM finished
+"""
+
+
+def finish(worker: str | None, outcomes: Iterable[Outcome]) -> Statement:
+    """Store the outcomes whose claim `worker` still holds, and return their ids and new states."""
+    # One process can hold two claims of a workflow if it outlived its lease. The later one counts.
+    by_id = {outcome["id"]: outcome for outcome in sorted(outcomes, key=lambda o: o["claim"])}
+    return Statement(FINISH, {"worker": worker, "outcomes": db.to_json(by_id)})

@@ -1,0 +1,28 @@
+"""Running a failed or cancelled workflow again."""
+
+from collections.abc import Collection
+
+from . import db
+from .cancel import apply_cancels
+from .db import NEXT_POSITION, NOW, WORKFLOW
+from .wake import wake
+
+# Only a workflow that halted its line still holds the turn, and it keeps its place.
+RETRY = f"""
+UPDATE {WORKFLOW}
+SET state = 'enqueued', due_at = {NOW}, finished_at = NULL, retries_used = 0, crashes = 0,
+    attempt = attempt + (claim > 0)::int,
+    position = CASE WHEN holds_turn THEN position ELSE {NEXT_POSITION} END
+WHERE id = ANY(%(ids)s::uuid[]) AND state IN ('failed', 'cancelled')
+RETURNING queue
+"""
+
+
+def retry(ids: Collection[str]) -> int:
+    """Enqueue the failed and cancelled workflows among these, and return how many there are."""
+    with db.atomic():
+        # A cancel that came first must not be applied after this.
+        apply_cancels(ids)
+        queues = [queue for (queue,) in db.execute(RETRY, {"ids": list(ids)})]
+        wake(set(queues))
+    return len(queues)

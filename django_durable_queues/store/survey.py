@@ -1,0 +1,57 @@
+"""One read that tells a worker what there is to do, however many queues it serves."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from . import db
+from .db import NOW, QUEUE, REQUEST, WORKER, WORKFLOW, Statement
+
+
+class Survey(NamedTuple):
+    registered: bool
+    # The sum of all queues' versions, which grows with any change of limits.
+    versions: int
+    # Each [queue, name] that has enqueued workflows.
+    lines: list[list[str]]
+    # Seconds until the next delayed workflow is due.
+    due_in: float | None
+    requests: bool
+    # The ids among those that this worker runs whose cancellation was asked for.
+    cancelling: list[str]
+    # Whether anything is running on the queues that were asked about.
+    running: bool
+
+    @property
+    def idle(self) -> bool:
+        return not (self.running or self.requests or (self.due_in is not None and self.due_in <= 0))
+
+
+SURVEY = f"""
+WITH RECURSIVE lines AS (
+    (SELECT queue, name FROM {WORKFLOW} WHERE state = 'enqueued' ORDER BY queue, name LIMIT 1)
+    UNION ALL
+    SELECT next.* FROM lines, LATERAL (
+        (SELECT queue, name FROM {WORKFLOW}
+         WHERE state = 'enqueued' AND queue = lines.queue AND name > lines.name
+         ORDER BY name LIMIT 1)
+        UNION ALL
+        (SELECT queue, name FROM {WORKFLOW} WHERE state = 'enqueued' AND queue > lines.queue
+         ORDER BY queue, name LIMIT 1)
+        LIMIT 1) next
+)
+SELECT EXISTS (SELECT FROM {WORKER} WHERE id = %(worker)s),
+    (SELECT sum(version)::bigint FROM {QUEUE}),
+    (SELECT coalesce(json_agg(json_build_array(queue, name)), '[]') FROM lines),
+    (SELECT extract(epoch FROM min(due_at) - {NOW})::float8 FROM {WORKFLOW}
+     WHERE state IN ('delayed', 'waiting')),
+    EXISTS (SELECT FROM {REQUEST}),
+    ARRAY(SELECT id::text FROM {WORKFLOW} WHERE cancelling
+          AND id = ANY(ARRAY(SELECT json_array_elements_text(%(running)s)::uuid))),
+    EXISTS (SELECT FROM {WORKFLOW} WHERE state = 'running'
+            AND queue = ANY(ARRAY(SELECT json_array_elements_text(%(queues)s))))
+"""
+
+
+def survey(worker: str, running: list[str], queues: Sequence[str]) -> Statement:
+    params = {"worker": worker, "running": db.to_json(running), "queues": db.to_json(queues)}
+    return Statement(SURVEY, params)

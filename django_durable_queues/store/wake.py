@@ -1,0 +1,29 @@
+"""Hints that save workers the wait for their next poll. Nothing depends on one arriving."""
+
+import time
+from collections.abc import Collection
+
+from . import db
+
+CHANNEL = "durable_queues"
+# The hint for news other than ready work: a cancel, a new due time, changed limits.
+SURVEY = ""
+# A notifying commit takes a cluster-wide lock, so a process sends each hint at most once in this
+# many seconds, and a woken worker looks again when they have passed.
+WINDOW = 0.005
+
+NOTIFY = f"SELECT pg_notify('{CHANNEL}', unnest(%(hints)s::text[]))"
+
+_last_sent: dict[str, float] = {}
+
+
+def wake(hints: Collection[str]) -> None:
+    """Send hints, which are queue names or SURVEY, once the open transaction has committed."""
+
+    def send() -> None:
+        now = time.monotonic()
+        if due := [hint for hint in hints if now - _last_sent.get(hint, 0) >= WINDOW]:
+            _last_sent.update(dict.fromkeys(due, now))
+            db.execute(NOTIFY, {"hints": due})
+
+    db.after_commit(send)

@@ -1,0 +1,95 @@
+"""Workers' rows, their leases, and recovering their workflows."""
+
+from collections.abc import Collection, Container
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import DateTimeField, Func, QuerySet
+from django.db.models.functions import Now
+
+from .. import conf
+from ..models import Worker, WorkflowStatus
+from . import db
+from .finish import again, crashed, finish
+from .queues import redeclare
+
+
+class Recovered(NamedTuple):
+    id: str
+    name: str
+    state: str
+
+
+def _lease() -> timedelta:
+    return timedelta(seconds=conf.get().lease)
+
+
+def _running_on(worker: str) -> QuerySet[WorkflowStatus]:
+    return WorkflowStatus.objects.filter(state="running", worker_id=worker)
+
+
+def register(worker: str, **fields: Any) -> bool:
+    """Add or update a worker's row, once its earlier transactions have ended. True if added."""
+    with db.atomic():
+        _, added = Worker.objects.update_or_create(
+            id=worker,
+            defaults=fields,
+            create_defaults=fields | {"lease_expires_at": Now() + _lease()},
+        )
+        redeclare(fields["queues"])
+    return added
+
+
+def release_unknown(worker: str, known: Container[tuple[str, int]]) -> set[tuple[str, int]]:
+    """Put back claims whose reply never reached the worker. Return the claims that it holds."""
+    rows = [
+        (str(id), *rest) for id, *rest in _running_on(worker).values_list("id", "claim", "attempt")
+    ]
+    if unknown := [again(*row) for row in rows if row[:2] not in known]:
+        db.execute(*finish(worker, unknown))
+    return {row[:2] for row in rows if row[:2] in known}
+
+
+def renew(workers: Collection[str]) -> set[str]:
+    """Extend leases on the database's clock, and return the workers that still had one."""
+    sql = f"""
+        UPDATE {db.WORKER} SET heartbeat_at = {db.NOW}, lease_expires_at = {db.NOW} + %(lease)s
+        WHERE id = ANY(%(ids)s::uuid[]) RETURNING id::text"""
+    return {id for (id,) in db.execute(sql, {"ids": list(workers), "lease": _lease()})}
+
+
+def remove(worker: str, crash: str | None) -> list[Recovered]:
+    """Recover a stopped worker's workflows. `crash` says how it died, if that counts against them."""
+    with db.atomic():
+        row = Worker.objects.select_for_update().filter(id=worker).first()
+        return _remove(row, crash) if row else []
+
+
+def reap() -> tuple[Worker, list[Recovered]] | None:
+    """Recover the workflows of one worker whose lease has expired, if there is one."""
+    # While the server was down nobody could renew, so after a restart all get a full lease.
+    server_start = Func(function="pg_postmaster_start_time", output_field=DateTimeField())
+    expired = Worker.objects.alias(server_start=server_start).filter(
+        lease_expires_at__lt=Now(), server_start__lt=Now() - _lease()
+    )
+    with db.atomic():
+        row = expired.select_for_update(skip_locked=True).first()
+        return (row, _remove(row, f"The lease of worker {row} expired.")) if row else None
+
+
+def _remove(worker: Worker, crash: str | None) -> list[Recovered]:
+    id = str(worker.id)
+    Worker.objects.filter(id=id).delete()
+    redeclare(worker.queues)
+    running = {str(row.id): row for row in _running_on(id).defer("arguments")}
+    outcomes = [
+        crashed(
+            key, w.claim, w.attempt, w.crashes, worker.workflows[w.name]["max_recoveries"], crash
+        )
+        if crash
+        else again(key, w.claim, w.attempt + 1)
+        for key, w in running.items()
+    ]
+    return [
+        Recovered(key, running[key].name, state) for key, state in db.execute(*finish(id, outcomes))
+    ]

@@ -1,0 +1,189 @@
+"""Values to stored text and back.
+
+The text is the ASCII JSON `[FORMAT, value]`. What JSON cannot say is `{"$": tag, "v": content}`,
+and so is a dict that has a `"$"` key of its own.
+"""
+
+import json
+import math
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from django.db.models import Choices, Model, QuerySet
+from django.utils.functional import Promise
+from django.utils.safestring import SafeString
+
+from . import conf
+from .exceptions import UnstorableValue
+from .text import shorten
+
+FORMAT = 1
+MAX_DEPTH = 100
+
+# JSON would join these two code points into one.
+SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
+# Python refuses to print or parse a longer integer in decimal.
+MAX_DECIMAL_BITS = 2000
+
+
+class Codec(NamedTuple):
+    tag: str
+    dump: Callable[[Any], Any]
+    load: Callable[[Any], Any]
+
+
+def _dump_clock(value: datetime | time) -> list[Any]:
+    if isinstance(value.tzinfo, ZoneInfo) and value.tzinfo.key:
+        return [value.replace(tzinfo=None).isoformat(), value.fold, value.tzinfo.key]
+    return [value.isoformat(), value.fold, None]
+
+
+def _load_clock(kind: type[datetime] | type[time], parts: list[Any]) -> datetime | time:
+    text, fold, zone = parts
+    value = kind.fromisoformat(text)
+    return value.replace(fold=fold, tzinfo=ZoneInfo(zone) if zone else value.tzinfo)
+
+
+CODECS: dict[type, Codec] = {
+    tuple: Codec("tuple", list, tuple),
+    set: Codec("set", list, set),
+    frozenset: Codec("frozenset", list, frozenset),
+    bytes: Codec("bytes", lambda v: b64encode(v).decode(), b64decode),
+    Decimal: Codec("decimal", str, Decimal),
+    UUID: Codec("uuid", str, UUID),
+    date: Codec("date", date.isoformat, date.fromisoformat),
+    datetime: Codec("datetime", _dump_clock, lambda v: _load_clock(datetime, v)),
+    time: Codec("time", _dump_clock, lambda v: _load_clock(time, v)),
+    timedelta: Codec(
+        "timedelta", lambda v: [v.days, v.seconds, v.microseconds], lambda v: timedelta(*v)
+    ),
+    # These are tagged only where JSON's own form would not do.
+    int: Codec("int", hex, lambda v: int(v, 16)),
+    float: Codec("float", repr, float),
+    str: Codec("str", lambda v: re.split("(?<=[\ud800-\udbff])", v), "".join),
+}
+LOADERS = {"dict": dict} | {codec.tag: codec.load for codec in CODECS.values()}
+
+ADVICE: dict[type, str] = {
+    Model: "Pass its pk instead.",
+    QuerySet: "Pass a list of pks instead.",
+    Promise: "Pass str() of it instead.",
+    dict: "Pass a plain dict instead.",
+}
+
+
+class _Refusal(Exception):
+    """Collects the path to a refused value as the walk unwinds."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+        self.path: list[object] = []
+
+
+class _Walk:
+    """Turns a value into plain JSON data, and gives up as soon as it is surely too large."""
+
+    __slots__ = ("room",)
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+
+    def plain(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        self.room -= len(value) + 2 if kind is str else 1
+        if self.room < 0:
+            raise OverflowError
+        if (
+            (kind is str and (value.isascii() or not SURROGATE_PAIR.search(value)))
+            or (kind is int and value.bit_length() <= MAX_DECIMAL_BITS)
+            or (kind is float and math.isfinite(value))
+            or kind is bool
+            or value is None
+        ):
+            return value
+        if depth > MAX_DEPTH and kind in (list, dict, tuple, set, frozenset):
+            raise _Refusal(f"is nested more than {MAX_DEPTH} levels deep, or contains itself.")
+        if kind is list:
+            return self.items(enumerate(value), depth + 1)
+        if kind is dict:
+            return self.mapping(value, depth + 1)
+        if codec := CODECS.get(kind):
+            content = codec.dump(value)
+            nested = depth if kind in (tuple, set, frozenset) else min(depth, MAX_DEPTH)
+            return {"$": codec.tag, "v": self.plain(content, nested)}
+        if isinstance(value, Choices):
+            return self.plain(value.value, depth)
+        if kind is SafeString:
+            return self.plain(str.__str__(value), depth)
+        advice = next((a for base, a in ADVICE.items() if isinstance(value, base)), "")
+        raise _Refusal(f"has the type {kind.__qualname__}, which cannot be stored. {advice}")
+
+    def items(self, pairs: Iterable[tuple[object, Any]], depth: int) -> list[Any]:
+        plain = []
+        for key, item in pairs:
+            try:
+                plain.append(self.plain(item, depth))
+            except _Refusal as refusal:
+                refusal.path.insert(0, key)
+                raise
+        return plain
+
+    def mapping(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
+        keys = self.items(zip(value, value, strict=True), depth)
+        items = zip(keys, self.items(value.items(), depth), strict=True)
+        if "$" not in value and all(type(key) is str for key in keys):
+            return dict(items)
+        return {"$": "dict", "v": list(items)}
+
+
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_from_json = json.JSONDecoder(
+    object_hook=lambda data: _loader(data["$"])(data["v"]) if "$" in data else data
+).decode
+
+
+def _loader(tag: str) -> Callable[[Any], Any]:
+    if tag not in LOADERS:
+        raise ValueError(f"The stored value has a part of the unknown type {tag!r}.")
+    return LOADERS[tag]
+
+
+def encode(value: object, what: str) -> str:
+    return encode_parts([value], [what])
+
+
+def encode_parts(parts: Iterable[object], names: Iterable[str]) -> str:
+    """Several values in one text, such as a call's arguments. `names` label them in errors."""
+    limit = conf.get().max_payload_bytes
+    try:
+        text = _to_json([FORMAT, *_Walk(limit).items(enumerate(parts), 1)])
+    except _Refusal as refusal:
+        index, *keys = refusal.path
+        path = dict[object, str](enumerate(names))[index] + "".join(f"[{k!r:.40}]" for k in keys)
+        raise UnstorableValue(f"{shorten(path, 200)} {refusal.reason}".strip()) from None
+    except OverflowError:
+        pass
+    else:
+        if len(text) <= limit:
+            return text
+    raise UnstorableValue(
+        f"The payload ({next(iter(names))}) is larger than MAX_PAYLOAD_BYTES ({limit:,} bytes). "
+        "Store the data elsewhere and pass a reference to it."
+    )
+
+
+def decode(text: str) -> Any:
+    return decode_parts(text)[0]
+
+
+def decode_parts(text: str) -> list[Any]:
+    version, *parts = _from_json(text)
+    if version != FORMAT:
+        raise ValueError(f"The stored value has the format {version!r}, which this release lacks.")
+    return parts

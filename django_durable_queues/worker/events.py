@@ -1,0 +1,72 @@
+"""Telling of stored outcomes, on a thread of its own so that no observer holds up the loop."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+from threading import Semaphore
+
+from ..signals import workflow_finished
+from . import body_connections, log
+from .execution import Execution
+from .threads import Threads
+
+# Batches that may wait for slow observers before the loop has to.
+BACKLOG = 1000
+
+
+class Events:
+    def __init__(self) -> None:
+        self.thread = Threads()
+        self.thread.grow(1)
+        self.room = Semaphore(BACKLOG)
+
+    def finished(self, executions: list[Execution], states: dict[str, str]) -> None:
+        """`states` has the state that each outcome led to, unless the outcome was refused."""
+        if not (workflow_finished.receivers or log.logger.isEnabledFor(logging.INFO)):
+            executions = [e for e in executions if states.get(e.id) != "succeeded"]
+        if executions:
+            self.room.acquire()
+            self.thread.jobs.put(partial(self._tell, executions, states))
+
+    def flush(self) -> None:
+        for _ in range(BACKLOG):
+            self.room.acquire()
+
+    def _tell(self, executions: list[Execution], states: dict[str, str]) -> None:
+        body_connections.before_body()
+        for execution in executions:
+            state = states.get(execution.id)
+            # A suspect's own process has told of its outcome, unless that process died.
+            if state or not execution.suspect:
+                _log(execution, state)
+            if state and workflow_finished.receivers:
+                with suppress(BaseException):
+                    workflow_finished.send_robust(
+                        execution.workflow,
+                        state=state,
+                        error=execution.error,
+                        **execution.signal_arguments(),
+                    )
+        body_connections.after_body()
+        self.room.release()
+
+
+def _log(execution: Execution, state: str | None) -> None:
+    outcome = execution.outcome
+    subject = (execution.claimed.name, execution.id)
+    problem = ": ".join(outcome["error"][:2]) if "error" in outcome else execution.error
+    match state:
+        case "succeeded":
+            log.info("Succeeded %s %s in %s s.", *subject, f"{execution.seconds:.3f}")
+        case "cancelled":
+            log.info("Cancelled %s %s.", *subject)
+        case "failed":
+            message = "Failed %s %s on attempt %s: %s"
+            log.error(message, *subject, execution.attempt, problem, error=execution.error)
+        case None:
+            message = "Discarded the outcome of %s %s, because this worker has lost its claim."
+            log.warning(message, *subject)
+        case _:
+            message = "Will run %s %s again in %s s, after attempt %s: %s"
+            delay = f"{outcome.get('delay', 0):.3g}"
+            log.warning(message, *subject, delay, execution.attempt, problem, error=execution.error)

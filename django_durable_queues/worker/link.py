@@ -1,0 +1,125 @@
+"""The connection of a dequeue loop or a supervisor, apart from those that bodies use."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from django.db import Error as DjangoError
+from django.db import InterfaceError, OperationalError, connections
+from psycopg.pq import TransactionStatus
+
+from .. import conf
+from ..store import db, wake
+from ..store.db import Row, Statement
+from . import log
+
+OUTAGE = (OperationalError, InterfaceError)
+RECONNECT_INTERVAL = 0.25
+
+CONFIGURE = "SELECT count(set_config(key, value, %(local)s)) FROM json_each_text(%(settings)s)"
+
+
+def _server_settings(lease: float) -> dict[str, object]:
+    patience = int(lease * 1000 / 3)
+    return {
+        # A process that freezes while it holds a queue's row must not stop all the others.
+        "idle_in_transaction_session_timeout": patience,
+        "lock_timeout": patience,
+        "tcp_user_timeout": int(lease * 1000),
+        "default_transaction_isolation": "read committed",
+        # Each statement is written for one index, and a queue's statistics are always stale.
+        "enable_seqscan": "off",
+        "enable_bitmapscan": "off",
+        "plan_cache_mode": "force_generic_plan",
+        "jit": "off",
+    }
+
+
+class Link:
+    """Becomes the calling thread's connection to `DATABASE`, so the store's ORM calls use it too."""
+
+    def __init__(self, role: str) -> None:
+        config = conf.get()
+        self.wrapper: Any = connections[config.database].copy()
+        options = self.wrapper.settings_dict["OPTIONS"]
+        options.pop("pool", None)
+        options["isolation_level"] = psycopg.IsolationLevel.READ_COMMITTED
+        self.wrapper.settings_dict["AUTOCOMMIT"] = True
+        self.wrapper.settings_dict["OPTIONS"] = {
+            "application_name": f"durable_queues {role}",
+            "connect_timeout": max(2, int(config.lease / 3)),
+            "keepalives_idle": max(1, int(config.lease / 3)),
+            "keepalives_interval": max(1, int(config.lease / 10)),
+            "tcp_user_timeout": int(config.lease * 1000),
+            **options,
+        }
+        connections[config.database] = self.wrapper
+        self.settings = db.to_json(_server_settings(config.lease))
+        self.raw: psycopg.Connection[Row] | None = None
+        self.pooled = False
+        self.hints: set[str] = set()
+        self.down_since: float | None = None
+
+    def connect(self, listen: bool = False) -> None:
+        self.wrapper.ensure_connection()
+        raw = self.wrapper.connection
+        # A pooler invents the process id that it gives its clients. Behind one, nothing that is
+        # set, prepared or listened for can be counted on beyond one transaction.
+        self.pooled = db.execute("SELECT pg_backend_pid()") != [(raw.info.backend_pid,)]
+        if not self.pooled:
+            db.execute(CONFIGURE, {"settings": self.settings, "local": False})
+            raw.prepare_threshold = 0
+            if listen:
+                raw.add_notify_handler(lambda notice: self.hints.add(notice.payload))
+                db.execute(f"LISTEN {wake.CHANNEL}")
+        self.raw = raw
+        if self.down_since is not None:
+            log.warning(
+                "The database is back after %s s.", round(time.monotonic() - self.down_since, 1)
+            )
+            self.down_since = None
+
+    def drop(self, error: Exception) -> None:
+        """Give up a connection that failed. The caller connects again when it wants to."""
+        if self.down_since is None:
+            self.down_since = time.monotonic()
+            log.warning("Waiting for the database: %s", " ".join(str(error).split()))
+        self.raw = None
+        with suppress(DjangoError):
+            self.wrapper.close()
+
+    def run(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        """Run the statements in one transaction and one round trip, and return each one's rows."""
+        assert self.raw is not None
+        wanted = slice(None)
+        if self.pooled:
+            statements = [
+                Statement("BEGIN ISOLATION LEVEL READ COMMITTED", {}),
+                Statement(CONFIGURE, {"settings": self.settings, "local": True}),
+                *statements,
+                Statement("COMMIT", {}),
+            ]
+            wanted = slice(2, -1)
+        with self.wrapper.wrap_database_errors:
+            try:
+                with self.raw.pipeline():
+                    cursors = [psycopg.Cursor(self.raw).execute(*each) for each in statements]
+            finally:
+                if self.raw.pgconn.transaction_status == TransactionStatus.INERROR:
+                    self.raw.rollback()
+            return [cursor.fetchall() for cursor in cursors[wanted]]
+
+    def fileno(self) -> int:
+        assert self.raw is not None
+        with self.wrapper.wrap_database_errors:
+            return self.raw.fileno()
+
+    def receive(self) -> None:
+        """Read the hints that have arrived on the idle connection."""
+        assert self.raw is not None
+        with self.wrapper.wrap_database_errors:
+            self.raw.pgconn.consume_input()
+            while notice := self.raw.pgconn.notifies():
+                self.hints.add(notice.extra.decode())

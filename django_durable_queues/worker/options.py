@@ -1,0 +1,25 @@
+from dataclasses import dataclass, field
+
+from ..api import registry
+from ..limits import Limits
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of `runworkers`."""
+
+    queues: list[str] = field(default_factory=list)
+    excluded_queues: list[str] = field(default_factory=list)
+    processes: int = 1
+    threads: int = 16
+    coroutines: int = 20
+    burst: bool = False
+    shutdown_timeout: float = 25
+    verbosity: int = 1
+
+    def served(self) -> dict[str, Limits]:
+        return {
+            name: limits
+            for name, limits in registry.queues.copy().items()
+            if name not in self.excluded_queues and (name in self.queues or not self.queues)
+        }

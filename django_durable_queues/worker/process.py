@@ -1,0 +1,30 @@
+"""What a worker process does once Django is set up."""
+
+import gc
+from importlib import import_module
+from typing import Any
+
+from ..api import registry
+from ..store.claim import Claimed
+from . import log, watchdog
+from .dequeue import Dequeuer
+from .options import Options
+from .suspects import SoloLoop
+from .vitals import Vitals
+
+
+def run(setup: dict[str, Any]) -> None:
+    options = Options(**setup["options"])
+    log.configure(options.verbosity)
+    registry.discover()
+    # What is loaded by now stays, so the collector need not walk it again and again.
+    gc.freeze()
+    if "claimed" in setup:
+        import_module(setup["module"])
+        SoloLoop(setup["id"], options, Claimed(*setup["claimed"])).run()
+        return
+    vitals = Vitals.map(setup["vitals"])
+    loop = Dequeuer(setup["id"], options, vitals)
+    watchdog.start(setup["lifeline"], vitals, loop.inbox.wake)
+    loop.run()
+    vitals.blameless = True

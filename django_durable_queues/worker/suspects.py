@@ -1,0 +1,45 @@
+"""Running a workflow that has been near several crashes in a process of its own.
+
+That process writes under the claim of the worker that started it, and dies with that worker.
+"""
+
+import time
+
+from ..api import registry
+from ..store.claim import Claimed
+from ..store.wake import SURVEY
+from .execution import Execution
+from .loop import Loop
+from .options import Options
+from .spawn import describe_exit, spawn
+
+
+def run_alone(worker: str, options: Options, execution: Execution) -> None:
+    job = {
+        "id": worker,
+        "claimed": execution.claimed,
+        "module": execution.workflow.function.__module__,
+    }
+    try:
+        how = describe_exit(spawn(options, job).wait())
+    except OSError as error:
+        how = f"could not start ({error})"
+    # If the process stored an outcome, the claim is over and this one is refused.
+    execution.outcome = execution.crash(f"The process that ran it alone {how}.")
+
+
+class SoloLoop(Loop):
+    def __init__(self, id: str, options: Options, claimed: Claimed) -> None:
+        super().__init__(id, options)
+        self.start([Execution(claimed, registry.workflows[claimed.name], alone=True)])
+
+    def connected(self) -> None:
+        """Nothing to catch up with: an outcome that is sent twice is refused the second time."""
+
+    def turn(self) -> float | None:
+        self.collect()
+        self.exchange()
+        if SURVEY in self.link.hints or time.monotonic() >= self.survey_at:
+            self.survey()
+        self.link.hints.clear()
+        return self.survey_at - time.monotonic() if self.running else None

@@ -1,0 +1,91 @@
+"""The supervisor's database work: leases, recovery and pruning.
+
+It has its own thread, so that the supervisor can still kill in time while a query hangs. Each
+part is bounded and safe to run on every host at once.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+from .. import conf
+from ..store import workers
+from ..store.prune import BATCH, prune
+from . import log
+from .child import Child
+from .link import OUTAGE, RECONNECT_INTERVAL, Link
+
+PRUNE_INTERVAL = 5
+
+
+class Upkeep(threading.Thread):
+    def __init__(self, children: Callable[[], list[Child]]) -> None:
+        super().__init__(name="durable-queues-upkeep", daemon=True)
+        self.children = children
+        self.lease = conf.get().lease
+        # Workers that have ended, each with how it crashed, if it did.
+        self.ended: deque[tuple[Child, str | None]] = deque()
+        self.changed = threading.Event()
+        self.stopping = False
+        self.prune_at = 0.0
+
+    def run(self) -> None:
+        link = Link("supervisor")
+        while True:
+            self.changed.clear()
+            last = self.stopping
+            try:
+                if link.raw is None:
+                    link.connect()
+                self.renew()
+                self.recover()
+                more = self.reap() | self.prune()
+            except OUTAGE as error:
+                link.drop(error)
+                time.sleep(RECONNECT_INTERVAL)
+                more = True
+            if last and (link.raw is None or not more):
+                return link.wrapper.close()  # type: ignore[no-any-return]
+            self.changed.wait(0 if more else min(1, self.lease / 6))
+
+    def renew(self) -> None:
+        children = self.children()
+        # Counted from before the renewal is sent, and with a margin for the kill to take effect.
+        deadline = time.monotonic() + self.lease - min(self.lease / 5, 2)
+        renewed = workers.renew([child.id for child in children])
+        for child in children:
+            # One without a row will register, and so get a lease that ends later still.
+            if child.id in renewed or not child.vitals.holds_shared:
+                child.vitals.deadline = deadline
+
+    def recover(self) -> None:
+        while self.ended:
+            child, crash = self.ended[0]
+            _report(workers.remove(child.id, crash))
+            self.ended.popleft()
+
+    def reap(self) -> bool:
+        if reaped := workers.reap():
+            log.warning("The lease of worker %s expired.", reaped[0])
+            _report(reaped[1])
+        return bool(reaped)
+
+    def prune(self) -> bool:
+        if time.monotonic() < self.prune_at:
+            return False
+        if count := prune():
+            log.debug("Pruned %s workflows.", count)
+        if count < BATCH:
+            self.prune_at = time.monotonic() + PRUNE_INTERVAL
+        return count == BATCH
+
+
+def _report(recovered: list[workers.Recovered]) -> None:
+    for id, name, state in recovered:
+        if state == "failed":
+            log.error("Failed %s %s: it crashed more than max_recoveries times.", name, id)
+        elif state == "cancelled":
+            log.info("Cancelled %s %s.", name, id)
+        else:
+            log.warning("Put %s %s back in its place in the line.", name, id)
