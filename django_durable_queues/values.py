@@ -186,4 +186,4 @@ def decode_parts(text: str) -> list[Any]:
     version, *parts = _from_json(text)
     if version != FORMAT:
         raise ValueError(f"The stored value has the format {version!r}, which this release lacks.")
-    return parts
+    return list(parts)

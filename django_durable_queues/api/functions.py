@@ -30,7 +30,7 @@ def names_of(
 
 
 @lru_cache(maxsize=4096)
-def check_arguments(function: Callable[..., Any], count: int, *keywords: str) -> None:
+def check_arguments(function: Callable[..., Any], count: int, keywords: tuple[str, ...]) -> None:
     """Whether arguments fit depends only on their number and keywords, so the answer is cached."""
     signature = inspect.signature(function)
     try:

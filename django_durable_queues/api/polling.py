@@ -62,7 +62,7 @@ class _Poller:
         connections.close_all()
 
     def next_due(self) -> dict[Lookup[Any, Any], list[_Waiter]]:
-        due = defaultdict(list)
+        due: dict[Lookup[Any, Any], list[_Waiter]] = defaultdict(list)
         with self.changed:
             while not due:
                 self.waiters = [waiter for waiter in self.waiters if not waiter.future.done()]

@@ -61,7 +61,8 @@ def add(table: dict[str, N], kind: str, names: Collection[str], new: N) -> None:
 
 
 def _origin(named: Named) -> str:
-    return f"{dotted_path(named.function)} (line {inspect.unwrap(named.function).__code__.co_firstlineno})"
+    line = inspect.unwrap(named.function).__code__.co_firstlineno
+    return f"{dotted_path(named.function)} (line {line})"
 
 
 def get_limits(name: str) -> Limits:

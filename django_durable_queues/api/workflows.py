@@ -4,7 +4,18 @@ import copy
 from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
 from functools import cached_property, partial, update_wrapper
-from typing import Any, Generic, ParamSpec, Protocol, Self, TypedDict, TypeVar, Unpack, overload
+from typing import (
+    Any,
+    Generic,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    cast,
+    overload,
+)
 from uuid import UUID
 
 from asgiref.sync import iscoroutinefunction, sync_to_async
@@ -41,7 +52,7 @@ class Workflow(Generic[P, R]):
     ) -> None:
         names = names_of(function, "workflow", name, aliases)
         update_wrapper(self, function)
-        self.function = function
+        self.function: Callable[..., Any] = function
         self.is_async = iscoroutinefunction(function)
         self.name = names[0]
         self.queue = queue_name(queue)
@@ -50,7 +61,7 @@ class Workflow(Generic[P, R]):
         self.options: NewRow = {}
         # The workflow that `using` made this one from. It is the sender of signals.
         self.declared = self
-        registry.add(registry.workflows, "workflow", names, self)
+        registry.add(registry.workflows, "workflow", names, cast("Workflow[..., Any]", self))
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         return self.function(*args, **kwargs)
@@ -88,7 +99,7 @@ class Workflow(Generic[P, R]):
 
     def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R]:
         """Check and encode a call for `enqueue_many`."""
-        check_arguments(self.function, len(args), *kwargs)
+        check_arguments(self.function, len(args), tuple(kwargs))
         return Call(self, arguments.encode(args, kwargs))
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:

@@ -30,6 +30,6 @@ class SequenceField(BigIntegerField):
 
 
 def reference(to: str, **options: Any) -> Any:
-    """A foreign key that the database does not enforce: that would lock the target at each write."""
+    """A foreign key that is not enforced, since that would lock the target at each write."""
     options.setdefault("db_index", False)
     return models.ForeignKey(to, models.DO_NOTHING, db_constraint=False, **options)

@@ -1,6 +1,7 @@
 """Cancelling: a request in the caller's transaction, applied once that has committed."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
@@ -28,7 +29,7 @@ def cancel(ids: Collection[str]) -> int:
     return len(found)
 
 
-def apply_cancels(ids: Collection[object] | None = None) -> int:
+def apply_cancels(ids: Collection[Any] | None = None) -> int:
     """Apply a batch of requests. Rows that are locked are left for a later call."""
     requests = Request.objects.filter(kind="cancel")
     if ids is not None:

@@ -67,7 +67,7 @@ def claimable(where: str) -> str:
     )
     # Django compiles a locking query only inside a transaction.
     with db.atomic():
-        return queryset.query.get_compiler(queryset.db).as_sql()[0]
+        return str(queryset.query.get_compiler(queryset.db).as_sql()[0])
 
 
 LINE = f"{WORKFLOW} WHERE state = 'enqueued' AND queue = %(queue)s"
@@ -99,7 +99,8 @@ heads AS MATERIALIZED (
 
 # The pool that a name runs in on this worker, and that pool's free slots. NULL if it is unknown.
 POOL = "known -> name ->> 'pool'"
-SPACE = f"CASE {POOL} WHEN 'threads' THEN %(threads)s::int WHEN 'coroutines' THEN %(coroutines)s::int END"
+SPACE = f"""CASE {POOL}
+    WHEN 'threads' THEN %(threads)s::int WHEN 'coroutines' THEN %(coroutines)s::int END"""
 WANTED = "coalesce((SELECT least(free, %(total)s::int) FROM room), 0)"
 
 

@@ -53,7 +53,7 @@ def moment_columns(prefix: str, moment: float | datetime) -> NewRow:
 
 
 def insert(rows: Sequence[NewRow]) -> dict[str, str]:
-    """Add all the rows, in order, or none. For a row whose key matched, map its id to the match's."""
+    """Add all the rows, in order, or none. Map the id of each that a key matched to its match."""
     batches = list(_batches(rows))
     matches: dict[str, str] = {}
     with db.atomic() if len(batches) > 1 else nullcontext():
@@ -74,7 +74,7 @@ def _insert(rows: Sequence[NewRow]) -> dict[str, str]:
     if not keyed:
         return {}
     keys = [{"id": id, "name": r["name"], "key": r["idempotency_key"]} for id, r in keyed.items()]
-    matches = dict(db.execute(MATCH, {"keys": db.to_json(keys)}))
+    matches: dict[str, str] = dict(db.execute(MATCH, {"keys": db.to_json(keys)}))
     # A match may have been pruned between the two statements.
     pruned = [row for id, row in keyed.items() if id not in matches]
     return matches | _insert(pruned) if pruned else matches

@@ -13,7 +13,8 @@ STATE = f"""CASE
     THEN 'cancelled' ELSE state END"""
 
 ENDINGS = f"""
-SELECT asked.id::text, state, result, error FROM unnest(%(ids)s::uuid[]) asked(id) LEFT JOIN LATERAL (
+SELECT asked.id::text, state, result, error
+FROM unnest(%(ids)s::uuid[]) asked(id) LEFT JOIN LATERAL (
     SELECT {STATE} AS state, result, CASE WHEN state = 'failed' THEN (
         SELECT ARRAY[error_type, message, traceback] FROM {FAILURE}
         WHERE workflow_id = w.id ORDER BY id + 0 DESC LIMIT 1) END AS error

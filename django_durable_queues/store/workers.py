@@ -42,12 +42,11 @@ def register(worker: str, **fields: Any) -> bool:
 
 def release_unknown(worker: str, known: Container[tuple[str, int]]) -> set[tuple[str, int]]:
     """Put back claims whose reply never reached the worker. Return the claims that it holds."""
-    rows = [
-        (str(id), *rest) for id, *rest in _running_on(worker).values_list("id", "claim", "attempt")
-    ]
-    if unknown := [again(*row) for row in rows if row[:2] not in known]:
+    rows = _running_on(worker).values_list("id", "claim", "attempt")
+    attempts = {(str(id), claim): attempt for id, claim, attempt in rows}
+    if unknown := [again(*key, attempt) for key, attempt in attempts.items() if key not in known]:
         db.execute(*finish(worker, unknown))
-    return {row[:2] for row in rows if row[:2] in known}
+    return {key for key in attempts if key in known}
 
 
 def renew(workers: Collection[str]) -> set[str]:
@@ -59,7 +58,7 @@ def renew(workers: Collection[str]) -> set[str]:
 
 
 def remove(worker: str, crash: str | None) -> list[Recovered]:
-    """Recover a stopped worker's workflows. `crash` says how it died, if that counts against them."""
+    """Recover a stopped worker's workflows. `crash` is how it died, if that counts for them."""
     with db.atomic():
         row = Worker.objects.select_for_update().filter(id=worker).first()
         return _remove(row, crash) if row else []

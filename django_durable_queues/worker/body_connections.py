@@ -107,7 +107,7 @@ def _discard(wrapper: Any) -> None:
 
 
 def outage(error: BaseException) -> str | None:
-    """Whether the error came of this thread's connection to `DATABASE` being "lost" or "refused"."""
+    """Say "lost" or "refused" if the error came of this thread's connection to `DATABASE`."""
     if any(isinstance(e, psycopg.OperationalError | psycopg.InterfaceError) for e in _chain(error)):
         wrapper = connections[conf.get().database]
         if any(map(_broken, _thread.opened.get(wrapper, ()))):

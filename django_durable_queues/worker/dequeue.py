@@ -56,7 +56,7 @@ class Dequeuer(Loop):
         if self.freed:
             wake(self.freed)
             self.freed = set()
-        return 0 if asks else self.rest(may_claim)
+        return 0 if asks else self.rest(may_claim, now)
 
     def hear(self, now: float) -> None:
         hints = self.link.hints
@@ -99,9 +99,8 @@ class Dequeuer(Loop):
             self.quiet = False
             self.vitals.holds_shared = self.slots.holds_shared
             self.start(executions)
-        if self.slots.answered(ask, answer, (e.pool for e in executions), time.monotonic()):
-            self.freed.add(ask.queue)
-        elif ask.limits.shared and len(executions) >= answer.room:
+        self.slots.answered(ask, answer, (e.pool for e in executions), time.monotonic())
+        if ask.limits.shared and len(executions) >= answer.room:
             self.freed.discard(ask.queue)
 
     def run_on_thread(self, execution: Execution) -> None:
@@ -168,9 +167,8 @@ class Dequeuer(Loop):
         self.vitals.retiring = self.membership.draining = True
         self.membership.register()
 
-    def rest(self, may_claim: bool) -> float | None:
+    def rest(self, may_claim: bool, now: float) -> float | None:
         """With nothing to claim: how long to sleep, or None to exit."""
-        now = time.monotonic()
         if self.membership.draining:
             grace = self.options.shutdown_timeout
             if all(e.cancelled_at and now - e.cancelled_at >= grace for e in self.running.values()):
@@ -179,5 +177,5 @@ class Dequeuer(Loop):
             if self.quiet and may_claim:
                 return None
             self.survey_at = min(self.survey_at, now + RECHECK)
-        wake_at = min(self.slots.timers.values(), default=math.inf) if may_claim else now + RECHECK
+        wake_at = self.slots.next_look(now) if may_claim else now + RECHECK
         return min(self.survey_at, wake_at) - now

@@ -75,8 +75,8 @@ class Execution(Current):
 
     def tidy(self) -> None:
         """Runs on the thread whose connections the body used."""
-        self.outage = self.error and body_connections.outage(self.error)
-        if (alias := body_connections.after_body()) and not self.error:
+        self.outage = None if self.error is None else body_connections.outage(self.error)
+        if (alias := body_connections.after_body()) and self.error is None:
             self.error = TransactionLeftOpen(
                 f"The body left a transaction open on the database {alias!r}. It was rolled back."
             )

@@ -38,7 +38,7 @@ def _server_settings(lease: float) -> dict[str, object]:
 
 
 class Link:
-    """Becomes the calling thread's connection to `DATABASE`, so the store's ORM calls use it too."""
+    """Becomes this thread's connection to `DATABASE`, so the store's ORM calls use it too."""
 
     def __init__(self, role: str) -> None:
         config = conf.get()

@@ -44,7 +44,7 @@ class Membership:
         )
 
     def learn(self, lines: Iterable[list[str]]) -> bool:
-        """Try once to import each unknown name in these [queue, name] pairs. True if it knows more."""
+        """Try once to import each unknown name in these lines. True if it now knows more."""
         for queue, name in lines:
             may_serve = queue in self.queues or queue not in registry.queues
             if may_serve and name not in registry.workflows and name not in self.tried:

@@ -37,12 +37,14 @@ class Served:
     marks: str | None = None
     marks_until: float = 0
 
-    def cap(self, now: float) -> float:
-        """The most that this worker may run at once."""
-        shared = self.limits.concurrency or math.inf
-        if self.limits.concurrency and not OFFER <= now - self.offered_at < OFFER + KEEP:
-            shared = math.ceil(shared / max(self.workers, 1))
-        return min(shared, self.limits.worker_concurrency or math.inf)
+    def room(self, now: float) -> float:
+        """How many more this worker may ask for. Reaching its share starts an offer."""
+        limit = self.limits.concurrency or math.inf
+        cap = min(limit, self.limits.worker_concurrency or math.inf)
+        share = min(cap, math.ceil(limit / max(self.workers, 1)) if limit < math.inf else cap)
+        if share <= self.running < cap and now - self.offered_at >= OFFER + KEEP:
+            self.offered_at = now
+        return (cap if OFFER <= now - self.offered_at < OFFER + KEEP else share) - self.running
 
 
 class Slots:
@@ -50,7 +52,7 @@ class Slots:
         self.free = {THREADS: threads, COROUTINES: coroutines}
         self.queues: dict[str, Served] = {}
         self.ready: set[Served] = set()
-        # When to look at a queue again though nothing has happened.
+        # When to look at each hinted queue once more.
         self.timers: dict[str, float] = {}
         self.turns = 0
         self.busy: set[Served] = set()
@@ -98,7 +100,7 @@ class Slots:
         room = {
             queue: space
             for queue in self.ready
-            if not pools.isdisjoint(queue.ready) and (space := queue.cap(now) - queue.running) > 0
+            if not pools.isdisjoint(queue.ready) and (space := queue.room(now)) > 0
         }
         chosen = heapq.nsmallest(QUEUES_PER_TURN, room, key=lambda q: (q.running, q.last_turn))
         grants = {
@@ -117,11 +119,13 @@ class Slots:
                 )
         return asks
 
-    def answered(self, ask: Ask, answer: Answer, pools: Iterable[str], now: float) -> bool:
-        """Learn from a claim whose workflows are of these pools and have taken their slots.
+    def next_look(self, now: float) -> float:
+        """When `plan` may ask for more though nothing has happened."""
+        offers = [queue.offered_at + OFFER for queue in self.ready]
+        return min([*self.timers.values(), *(end for end in offers if end > now)], default=math.inf)
 
-        Return whether it left shared slots that this worker's share kept it from asking for.
-        """
+    def answered(self, ask: Ask, answer: Answer, pools: Iterable[str], now: float) -> None:
+        """Learn from a claim whose workflows are of these pools."""
         queue = self.queues[ask.queue]
         queue.marks = answer.marks
         if ask.marks is None:
@@ -133,14 +137,10 @@ class Slots:
             by_pool = Counter(pools)
             asked = {THREADS: ask.threads, COROUTINES: ask.coroutines}
             queue.ready -= {pool for pool in POOLS if by_pool[pool] < asked[pool]}
+        if not got:
+            queue.offered_at = -math.inf
         if not queue.ready:
             self.ready.discard(queue)
-        elif queue.limits.shared and queue.running >= queue.cap(now):
-            if now - queue.offered_at >= OFFER + KEEP:
-                queue.offered_at = now
-                self.timers[queue.name] = now + OFFER
-            return True
-        return False
 
 
 def _share(free: int, room: dict[Served, float]) -> Counter[Served]:

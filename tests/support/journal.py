@@ -49,7 +49,7 @@ def span(label):
 
 
 def peak(key=lambda entry: None):
-    """The most spans that were open at once, within any one group. "died" ends a process's spans."""
+    """The most spans that were open at once in any one group. A death ends a process's spans."""
     running, most = [], 0
     for entry in read():
         if entry.event == "start":
