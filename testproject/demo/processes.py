@@ -15,12 +15,16 @@ UNTIL_INPUT_CLOSES = 'exec 3<&0; (read _ <&3; kill 0) & exec "$@" </dev/null 3<&
 
 @contextmanager
 def background(*arguments: str, log: IO[str] | None = None) -> Iterator[subprocess.Popen[bytes]]:
-    with subprocess.Popen(
+    process = subprocess.Popen(
         ["/bin/sh", "-c", UNTIL_INPUT_CLOSES, "sh", sys.executable, "-u", MANAGE, *arguments],
         stdin=subprocess.PIPE,
         stdout=log,
         stderr=log,
         # Ctrl-C then reaches only the demo, which stops the workers before their database.
         start_new_session=True,
-    ) as process:
+    )
+    try:
         yield process
+    finally:
+        # Not `with process`, which does not wait after a KeyboardInterrupt.
+        process.communicate()

@@ -83,7 +83,7 @@ def running_site() -> Iterator[Site]:
         _set_up_django(cluster.create_database("shop"))
         port = free_port()
         server = ["runserver", f"{HOST}:{port}", "--noreload", "--insecure"]
-        commands = [server] + [["runworkers"]] * WORKERS
+        commands = [server] + [["runworkers", "--shutdown-timeout=3"]] * WORKERS
         site = Site(port, [stack.enter_context(background(*each, log=log)) for each in commands])
         workers = apps.get_model("durable_queues", "Worker").objects
         try:
