@@ -1,0 +1,10 @@
+"""Where `runworkers` finds the benchmark's workflows."""
+
+import os
+
+from tests.benchmarks import records
+from tests.benchmarks.contestants import ours
+
+# Only a child of the supervisor runs bodies.
+if os.environ.get(ours.SUPERVISOR_PID) == str(os.getppid()):
+    records.announce_ready()
