@@ -1,0 +1,50 @@
+"""Rows in states that would take real workers long to reach, and the pages that show them."""
+
+from datetime import timedelta
+from uuid import uuid4
+
+from django.db.models.expressions import RawSQL
+from django.utils import timezone
+
+from django_durable_queues import arguments
+from django_durable_queues.models import ENDED, Worker, WorkflowStatus
+from django_durable_queues.store.db import NEXT_POSITION
+from django_durable_queues.store.enqueue import new_ids
+
+LOAD = "/admin/durable_queues/queue/"
+WORKFLOWS = "/admin/durable_queues/workflowstatus/"
+WORKERS = "/admin/durable_queues/worker/"
+
+
+def detail(row):
+    return f"{WORKERS if isinstance(row, Worker) else WORKFLOWS}{row.id}/change/"
+
+
+def ago(**length):
+    return timezone.now() - timedelta(**length)
+
+
+def add(count=1, state="enqueued", **fields):
+    """Workflows in the order of their ids."""
+    defaults = {
+        "name": "job",
+        "queue": "default",
+        "arguments": arguments.encode([], {}),
+        "position": RawSQL(NEXT_POSITION, ()),
+        "due_at": ago(),
+        "started_at": ago() if state == "running" else None,
+    }
+    return WorkflowStatus.objects.bulk_create(
+        WorkflowStatus(
+            id=id, state=state, finished_at=ago() if state in ENDED else None, **defaults | fields
+        )
+        for id in sorted(new_ids(count))
+    )
+
+
+def add_worker(*queues, **fields):
+    defaults = {"host": "web", "pid": 7, "workflows": {}, "lease_expires_at": ago(hours=-1)}
+    served = {queue: {} for queue in queues}
+    return Worker.objects.create(
+        id=uuid4(), threads=4, coroutines=4, queues=served, **defaults | fields
+    )

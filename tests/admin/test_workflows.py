@@ -1,0 +1,131 @@
+from datetime import UTC, datetime
+from decimal import Decimal
+from html import unescape
+
+import pytest
+
+from django_durable_queues import arguments, values
+from django_durable_queues.admin import changelist
+from django_durable_queues.models import Failure, State
+from django_durable_queues.store import listing
+from tests.admin.rows import WORKFLOWS, add, add_worker, detail
+
+
+def ids(rows):
+    return [str(row.id) for row in rows]
+
+
+@pytest.fixture
+def listed(admin_client):
+    return lambda **query: ids(admin_client.get(WORKFLOWS, query).context["cl"].result_list)
+
+
+def test_the_newest_come_first(listed):
+    rows = add(3)
+    assert listed() == ids(reversed(rows))
+
+
+def test_the_backlog_is_in_the_order_of_the_line(listed):
+    ordinary, urgent = add(2), add(priority=1)
+    assert listed(state="enqueued") == ids(urgent + ordinary)
+
+
+def test_each_state_can_be_listed(listed):
+    rows = {s: add(1, s, worker=add_worker() if s == "running" else None) for s in State.values}
+    for state, expected in rows.items():
+        assert listed(state=f" {state.upper()} ") == ids(expected)
+
+
+def test_filters_combine_and_take_names_that_no_code_declares(listed):
+    wanted = add(1, "failed", queue="old", name="gone")
+    add(1, "failed", queue="old")
+    add(1, "failed", name="gone")
+    add(queue="old", name="gone")
+    assert listed(queue="old", name="gone", state="failed") == ids(wanted)
+
+
+def test_search_finds_an_id_or_key_however_old(listed, monkeypatch):
+    monkeypatch.setattr(listing, "WINDOW", 1)
+    [row] = add(idempotency_key="order 17")
+    add(3)
+    assert listed(q=f" {row.id.upper()} ") == listed(q="order 17 ") == [row.id]
+    assert listed(q="order") == []
+
+
+@pytest.mark.parametrize("state", ["", "succeeded"])
+def test_a_long_history_is_searched_a_window_at_a_time(admin_client, monkeypatch, state):
+    monkeypatch.setattr(listing, "WINDOW", 2)
+    rows = add(5, "succeeded")
+    query, windows = f"?queue=default&state={state}", []
+    while query:
+        response = admin_client.get(WORKFLOWS + query)
+        query = response.context["cl"].older_url
+        assert ("Search older workflows" in response.text) == bool(query)
+        windows.append(ids(response.context["cl"].result_list))
+    assert len(windows) == 3
+    assert [id for window in windows for id in window] == ids(reversed(rows))
+
+
+def test_counting_stops_and_the_page_says_so(admin_client, monkeypatch):
+    monkeypatch.setattr(changelist, "MAX_LISTED", 60)
+    add(59)
+    assert "Only the first" not in admin_client.get(WORKFLOWS).text
+    add(9)
+    assert "Only the first 60 are counted" in admin_client.get(WORKFLOWS).text
+
+
+@pytest.mark.parametrize(
+    "query", ["state=done", "queue=%00", "name=a%00", "before=x", "state=succeeded&before=%00"]
+)
+def test_a_bad_filter_leads_back_to_the_list(admin_client, query):
+    assert admin_client.get(f"{WORKFLOWS}?{query}").url == f"{WORKFLOWS}?e=1"
+
+
+def test_a_filter_that_would_scan_the_table_is_refused(admin_client):
+    assert admin_client.get(WORKFLOWS, {"arguments__contains": "x"}).status_code == 400
+
+
+@pytest.mark.parametrize("use_tz", [True, False])
+def test_times_are_local_and_to_the_second(admin_client, settings, use_tz):
+    [row] = add(due_at=datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC))
+    settings.USE_TZ, settings.TIME_ZONE = use_tz, "Asia/Tokyo"
+    assert "Jan. 2, 2030 12:04:05" in admin_client.get(detail(row)).text
+
+
+def test_a_malformed_id_is_not_found(admin_client):
+    assert "Perhaps it was deleted" in admin_client.get(f"{WORKFLOWS}x/change/", follow=True).text
+
+
+def test_arguments_and_result_are_decoded(admin_client):
+    call = arguments.encode([(1, "é")], {"price": Decimal("1.50")})
+    [row] = add(1, "succeeded", arguments=call, result=values.encode({b"ok"}, "result"))
+    text = unescape(admin_client.get(detail(row)).text)
+    assert "(1, 'é'),\nprice=Decimal('1.50')" in text
+    assert "{b'ok'}" in text
+
+
+@pytest.mark.parametrize("size", [50_000, 5_000_000])
+def test_a_huge_value_is_shortened(admin_client, size):
+    [row] = add(arguments=arguments.encode(["x" * size], {}))
+    text = admin_client.get(detail(row)).text
+    assert "characters cut" in text
+    assert len(text) < 40_000
+
+
+def test_a_value_from_a_later_release_is_shown_as_stored(admin_client):
+    [row] = add(arguments="[99,[],12345]")
+    text = admin_client.get(detail(row)).text
+    assert "[99,[],12345]" in text
+    assert "cannot be decoded" in text
+
+
+def test_the_last_attempts_show_their_tracebacks(admin_client):
+    [row] = add(1, "failed")
+    Failure.objects.bulk_create(
+        Failure(workflow=row, attempt=n, error_type="E", message="m", traceback=f"trace {n}.")
+        for n in range(1, 22)
+    )
+    text = admin_client.get(detail(row)).text
+    assert text.index("trace 21.") < text.index("trace 2.")
+    assert "trace 1." not in text
+    assert "Only the last 20" in text
