@@ -1,0 +1,71 @@
+"""A worker's database calls without its process, so that a test decides their order."""
+
+from datetime import timedelta
+from uuid import uuid4
+
+from django.db import transaction
+from django.utils import timezone
+
+from django_durable_queues import values
+from django_durable_queues.models import Queue, Worker
+from django_durable_queues.store import claim, db, workers
+from django_durable_queues.store.finish import Error, failed, finish
+from django_durable_queues.worker.membership import Membership
+from django_durable_queues.worker.options import Options
+
+
+class Claimant:
+    """All of them have the test process's host name and pid."""
+
+    def __init__(self):
+        self.id = str(uuid4())
+        Membership(self.id, Options()).register()
+
+    def ask(self, queue="default", total=1, **changes):
+        row = Queue.objects.get(name=queue)
+        fields = {"version": row.version, "threads": total, "coroutines": total, **changes}
+        return claim.Ask(queue=queue, limits=row.limits, total=total, **fields)
+
+    def answer(self, ask):
+        with transaction.atomic():
+            db.execute(*claim.locks(self.id, [ask]))
+            return claim.read(db.execute(*claim.claim(self.id, ask)))
+
+    def claim(self, queue="default", total=1, **changes):
+        return self.answer(self.ask(queue, total, **changes)).claimed
+
+    def store(self, outcome):
+        """The state that the outcome led to, or None if it was refused."""
+        return dict(db.execute(*finish(self.id, [outcome]))).get(outcome["id"])
+
+    def succeed(self, claimed, value=None):
+        outcome = {"id": claimed.id, "claim": claimed.claim, "state": "succeeded"}
+        return self.store({**outcome, "result": values.encode(value, "result")})
+
+    def fail(self, claimed, error=None):
+        return self.store(failed(claimed.id, claimed.claim, Error.of(error or ValueError("boom"))))
+
+    def expire(self):
+        ago = timezone.now() - timedelta(hours=1)
+        Worker.objects.filter(id=self.id).update(lease_expires_at=ago)
+
+    def leave(self, crash=None):
+        return workers.remove(self.id, crash)
+
+
+def ids(workflows):
+    return [each.id for each in workflows]
+
+
+def handle_in(state, workflow):
+    """Enqueue the workflow on its otherwise empty queue, and bring it to this state."""
+    handle = workflow.using(run_after=3600 if state == "delayed" else None).enqueue()
+    if state == "cancelled":
+        handle.cancel()
+    elif state in ("running", "succeeded", "failed"):
+        worker = Claimant()
+        (claimed,) = worker.claim(workflow.queue)
+        if state != "running":
+            (worker.succeed if state == "succeeded" else worker.fail)(claimed)
+    assert handle.status() == state
+    return handle
