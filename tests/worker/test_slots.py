@@ -1,0 +1,186 @@
+"""How many slots a worker asks for, and from which queues."""
+
+import math
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from django_durable_queues.limits import Limits
+from django_durable_queues.store.claim import Answer
+from django_durable_queues.store.wake import WINDOW
+from django_durable_queues.worker.slots import (
+    COROUTINES,
+    KEEP,
+    MARKS_LAST,
+    OFFER,
+    QUEUES_PER_TURN,
+    THREADS,
+    Served,
+    Slots,
+)
+
+
+def serving(threads=16, coroutines=0, workers=1, **queues):
+    """A worker that has heard of work on each of these queues."""
+    slots = Slots(threads, coroutines)
+    for name, limits in queues.items():
+        slots.queues[name] = Served(name, Limits(**limits), workers=workers)
+        slots.wake(name)
+    return slots
+
+
+def asked(slots, now=0):
+    return {ask.queue: ask.total for ask in slots.plan(now)}
+
+
+def grant(slots, ask, count, room=1000, now=0, marks=None):
+    """Answer a claim with this many `def` workflows."""
+    for _ in range(count):
+        slots.take(ask.queue, THREADS)
+    slots.answered(ask, Answer([object()] * count, room, marks), [THREADS] * count, now)
+
+
+def test_each_pool_is_asked_for_its_free_slots():
+    (ask,) = serving(3, 5, a={}).plan(0)
+    assert (ask.threads, ask.coroutines, ask.total) == (3, 5, 8)
+
+
+def test_worker_concurrency_covers_both_pools_together():
+    slots = serving(16, 20, a={"worker_concurrency": 5})
+    slots.take("a", THREADS)
+    slots.take("a", COROUTINES)
+    assert asked(slots) == {"a": 3}
+
+
+def test_a_full_worker_asks_again_as_soon_as_a_slot_is_free():
+    slots = serving(2, a={})
+    grant(slots, *slots.plan(0), 2)
+    assert asked(slots) == {}
+    slots.release("a", THREADS)
+    assert asked(slots) == {"a": 1}
+
+
+def test_an_empty_queue_is_left_alone_until_it_is_woken():
+    slots = serving(a={})
+    grant(slots, *slots.plan(0), 1)
+    slots.release("a", THREADS)
+    assert (asked(slots), slots.next_look(0)) == ({}, math.inf)
+    slots.wake("a")
+    assert asked(slots) == {"a": 16}
+
+
+def test_a_queue_with_no_work_for_one_pool_is_still_asked_for_the_other():
+    slots = serving(1, 5, a={})
+    grant(slots, *slots.plan(0), 1)
+    assert asked(slots) == {}
+    slots.release("a", THREADS)
+    assert [(ask.threads, ask.coroutines) for ask in slots.plan(0)] == [(1, 0)]
+
+
+def test_a_full_shared_queue_is_asked_again_when_this_worker_frees_a_slot():
+    slots = serving(a={"concurrency": 10})
+    grant(slots, *slots.plan(0), 2, room=2)
+    assert asked(slots) == {}
+    slots.release("a", THREADS)
+    assert asked(slots) == {"a": 9}
+
+
+def test_a_hint_is_followed_by_one_more_look():
+    slots = serving(a={})
+    slots.hinted("a", 0)
+    grant(slots, *slots.plan(0), 0)
+    assert (asked(slots), slots.next_look(0)) == ({}, WINDOW)
+    grant(slots, *slots.plan(WINDOW), 0)
+    assert (asked(slots, 10), slots.next_look(10)) == ({}, math.inf)
+
+
+def test_a_hint_for_a_queue_that_is_not_served_asks_for_nothing():
+    slots = serving()
+    slots.hinted("other", 0)
+    assert asked(slots) == asked(slots, 1) == {}
+
+
+def test_free_slots_are_split_evenly_and_what_one_queue_cannot_use_goes_to_the_rest():
+    slots = serving(11, a={}, b={}, c={"worker_concurrency": 1})
+    assert asked(slots) == {"a": 5, "b": 5, "c": 1}
+
+
+def test_the_next_free_thread_goes_to_the_queue_that_runs_the_least():
+    slots = serving(4, busy={}, small={})
+    for _ in range(3):
+        slots.take("busy", THREADS)
+    assert asked(slots) == {"small": 1}
+
+
+def test_queues_take_turns_at_a_single_thread():
+    names = [f"q{n}" for n in range(3 * QUEUES_PER_TURN)]
+    slots = serving(1, **{name: {} for name in names})
+    order = []
+    for _ in range(2 * len(names)):
+        (ask,) = slots.plan(0)
+        grant(slots, ask, 1)
+        slots.release(ask.queue, THREADS)
+        order.append(ask.queue)
+    assert sorted(order[: len(names)]) == sorted(order[len(names) :]) == sorted(names)
+
+
+def test_a_worker_takes_its_share_and_then_what_the_others_leave():
+    slots = serving(workers=3, a={"concurrency": 10})
+    assert asked(slots) == {"a": 4}
+    grant(slots, *slots.plan(0), 4, room=10)
+    assert (asked(slots), slots.next_look(0)) == ({}, OFFER)
+    assert asked(slots, OFFER) == {"a": 6}
+
+
+def test_slots_beyond_a_share_are_offered_again():
+    slots = serving(workers=2, a={"concurrency": 10})
+    grant(slots, *slots.plan(0), 5, room=10)
+    slots.plan(0)
+    grant(slots, *slots.plan(OFFER), 5, room=5)
+    slots.release("a", THREADS)
+    assert asked(slots, KEEP) == {"a": 1}
+    assert asked(slots, OFFER + KEEP) == {}
+
+
+def test_only_running_work_under_a_shared_limit_counts_as_shared():
+    slots = serving(local={"worker_concurrency": 2}, shared={"concurrency": 2})
+    slots.take("local", THREADS)
+    assert not slots.holds_shared
+    slots.take("shared", THREADS)
+    assert slots.holds_shared
+    slots.release("shared", THREADS)
+    assert not slots.holds_shared
+
+
+def test_marks_are_dropped_when_they_are_old_or_the_queue_is_woken():
+    slots = serving(1, a={})
+    grant(slots, *slots.plan(0), 1, marks="marks")
+    slots.release("a", THREADS)
+    assert [slots.plan(now)[0].marks for now in (0, MARKS_LAST)] == ["marks", None]
+    slots.wake("a")
+    assert slots.plan(0)[0].marks is None
+
+
+limit = st.none() | st.integers(1, 12)
+
+
+@given(
+    st.integers(1, 30),
+    st.integers(1, 4),
+    st.lists(st.tuples(limit, limit), min_size=1, max_size=8),
+)
+def test_a_backlog_fills_every_slot_that_the_limits_allow_and_no_more(threads, workers, limits):
+    queues = {
+        f"q{n}": {"concurrency": shared, "worker_concurrency": local}
+        for n, (shared, local) in enumerate(limits)
+    }
+    caps = {name: min(filter(None, [*each.values(), threads])) for name, each in queues.items()}
+    slots, now = serving(threads, workers=workers, **queues), 0
+    while now < math.inf:
+        asks = slots.plan(now)
+        for ask in asks:
+            grant(slots, ask, ask.total, now=now)
+        if not asks:
+            now = slots.next_look(now) + 1e-9
+    assert all(slots.queues[name].running <= cap for name, cap in caps.items())
+    assert slots.free[THREADS] == max(0, threads - sum(caps.values()))
