@@ -1,6 +1,7 @@
 """Durable work queues on PostgreSQL with exact concurrency limits."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,28 +10,9 @@ else:
 
     def __getattr__(name: str) -> object:
         # Django imports this module before models can be defined, so the API loads on first use.
-        if name in __all__:
-            return getattr(import_module(".api", __name__), name)
+        is_module = name.isidentifier() and find_spec(f"{__name__}.{name}")
+        if name == "__all__" or not (name.startswith("_") or is_module):
+            api = import_module(".api", __name__)
+            if name in ("__all__", *api.__all__):
+                return globals().setdefault(name, getattr(api, name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-__all__ = [
-    "Backoff",
-    "Call",
-    "Handle",
-    "UnknownQueue",
-    "UnstorableValue",
-    "Workflow",
-    "WorkflowCancelled",
-    "WorkflowFailed",
-    "WorkflowNotFound",
-    "WorkflowQueue",
-    "aenqueue",
-    "aenqueue_many",
-    "aget_handle",
-    "current",
-    "enqueue",
-    "enqueue_many",
-    "get_handle",
-    "workflow",
-]

@@ -15,6 +15,8 @@ from .quantities import parse_bytes, parse_seconds, to_count, to_seconds
 from .text import suggest
 
 PREFIX = "DURABLE_QUEUES_"
+# PostgreSQL refuses a statement's JSON past twice this.
+MAX_PAYLOAD_LIMIT = 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ def _seconds(value: object, minimum: float) -> float:
 
 
 def _size(value: object) -> int:
-    # PostgreSQL refuses a statement's JSON past 256 MiB.
-    return to_count(parse_bytes(value) if isinstance(value, str) else value, "It", 64, 2**27)
+    size = parse_bytes(value) if isinstance(value, str) else value
+    return to_count(size, "It", 64, MAX_PAYLOAD_LIMIT)
 
 
 READERS: dict[str, Callable[[Any], Any]] = {

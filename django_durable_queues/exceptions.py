@@ -17,14 +17,36 @@ class WorkflowCancelled(Exception):
     """The workflow was cancelled, so it has no result."""
 
 
-class WorkflowFailed(Exception):
-    """The workflow failed. The attributes describe its last error."""
+class WorkflowFinished(Exception):
+    """The workflow has ended, so it can no longer do what was asked."""
 
+
+class EventNotSet(WorkflowFinished, TimeoutError):
+    """The workflow ended without setting the event."""
+
+
+class ReplayDiverged(Exception):
+    """A replay made other calls than the history records."""
+
+
+class TooManyCheckpoints(Exception):
+    """The workflow reached the limit on its checkpoints."""
+
+
+class _Described(Exception):
     def __init__(self, error_type: str, message: str, traceback: str) -> None:
-        super().__init__(error_type, message, traceback)
+        self.args = (error_type, message, traceback)
         self.error_type = error_type
         self.message = message
         self.traceback = traceback
 
     def __str__(self) -> str:
         return f"{self.error_type}: {self.message}"
+
+
+class WorkflowFailed(_Described):
+    """The workflow failed. `error_type`, `message` and `traceback` describe its last error."""
+
+
+class StepFailed(_Described):
+    """A step raised an error that cannot be rebuilt. The attributes are as in WorkflowFailed."""

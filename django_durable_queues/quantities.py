@@ -43,8 +43,15 @@ def to_seconds(value: object, what: str, minimum: float = 0) -> float:
     return float(seconds)
 
 
+def to_timeout(value: object) -> float | None:
+    """A caller may work out a timeout that has already passed."""
+    return None if value is None else max(0.0, to_seconds(value, "timeout", -MAX_SECONDS))
+
+
 def to_moment(value: object, what: str) -> float | datetime:
     """Seconds from now, which the database's clock will count, or an aware datetime."""
+    if not isinstance(value, datetime | timedelta | int | float):
+        raise TypeError(f"{what} must be seconds, a timedelta or a datetime, not {value!r:.80}.")
     if not isinstance(value, datetime):
         return to_seconds(value, what, minimum=-MAX_SECONDS)
     if timezone.is_aware(value):

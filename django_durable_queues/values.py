@@ -154,13 +154,18 @@ def _loader(tag: str) -> Callable[[Any], Any]:
     return LOADERS[tag]
 
 
-def encode(value: object, what: str) -> str:
-    return encode_parts([value], [what])
+def encode(value: object, what: str, limit: int | None = None) -> str:
+    return encode_parts([value], [what], limit)
 
 
-def encode_parts(parts: Iterable[object], names: Iterable[str]) -> str:
+def encode_own(value: object) -> str:
+    """A value that this package made, which no setting limits."""
+    return encode(value, "value", conf.MAX_PAYLOAD_LIMIT)
+
+
+def encode_parts(parts: Iterable[object], names: Iterable[str], limit: int | None = None) -> str:
     """Several values in one text, such as a call's arguments. `names` label them in errors."""
-    limit = conf.get().max_payload_bytes
+    limit = limit or conf.get().max_payload_bytes
     try:
         text = _to_json([FORMAT, *_Walk(limit).items(enumerate(parts), 1)])
     except _Refusal as refusal:

@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from asgiref.sync import sync_to_async
 
+from .. import arguments
+from ..durable.fingerprint import fingerprint
+from ..durable.run import scope
+from ..durable.steps import once
 from ..signals import workflow_enqueued
 from ..store import db
 from ..store.enqueue import insert, new_ids
+from ..store.waits import watch
+from . import registry
 from .handles import Handle
 
 if TYPE_CHECKING:
@@ -33,25 +39,42 @@ def enqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
             raise TypeError(
                 f"enqueue_many() takes what workflow.prepare() returns, not {call!r:.80}."
             )
+    if not calls:
+        return []
+
+    def digest() -> str:
+        return fingerprint([arguments.decode(call.arguments) for call in calls])
+
+    names = [f"{registry.ENQUEUE}{name}" for name in calls[0].workflow.names]
+    return [Handle(id, created) for id, created in once(names, digest, lambda: _insert(calls))]
+
+
+def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
+    """Return each call's workflow id, and whether that workflow is new."""
+    here = scope.get()
+    family = {"parent_id": here.run.id, "relation": "child"} if here else {}
     ids = new_ids(len(calls))
     matches = insert(
         [
-            {**call.workflow.columns, "id": id, "arguments": call.arguments}
+            {**call.workflow.columns, **family, "id": id, "arguments": call.arguments}
             for id, call in zip(ids, calls, strict=True)
         ]
     )
-    handles: list[Handle[R]] = [Handle(matches.get(id, id), id not in matches) for id in ids]
+    if here and matches:
+        watch(here.run.id, set(matches.values()))
     if workflow_enqueued.receivers:
-        db.after_commit(lambda: _announce(calls, handles))
-    return handles
+        created = {id: call for id, call in zip(ids, calls, strict=True) if id not in matches}
+        db.after_commit(lambda: _announce(created))
+    return [(matches.get(id, id), id not in matches) for id in ids]
 
 
 async def aenqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
     return await sync_to_async(enqueue_many)(calls)
 
 
-def _announce(calls: list[Call[R]], handles: list[Handle[R]]) -> None:
-    for call, handle in zip(calls, handles, strict=True):
-        if handle.created:
-            workflow = call.workflow
-            workflow_enqueued.send_robust(workflow.declared, handle=handle, queue=workflow.queue)
+def _announce(created: dict[str, Call[R]]) -> None:
+    for id, call in created.items():
+        workflow = call.workflow
+        workflow_enqueued.send_robust(
+            workflow.declared, handle=Handle(id, True), queue=workflow.queue
+        )

@@ -1,21 +1,97 @@
-"""What a body can learn about its own execution."""
+"""What a body can ask about its own execution, with the same answers in every replay."""
 
-from contextvars import ContextVar
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Protocol, TypeVar
+
+from django.conf import settings
+from django.utils import timezone
+
+from .. import values
+from ..durable.io import AWAITING, BLOCKING, Blocking, drive
+from ..durable.operation import Operation, refuse_in_transaction
+from ..durable.run import Run, in_body, scope
+from ..text import to_key
+
+T = TypeVar("T")
 
 
-class Current:
-    """The execution that is in progress."""
-
-    id: str
-    attempt: int
-    # Turns true when the workflow is cancelled. A `def` body checks it and returns.
-    cancelled: bool
-
-
-executing: ContextVar[Current | None] = ContextVar("durable_queues.executing", default=None)
+class Current(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def attempt(self) -> int: ...
+    @property
+    def cancelled(self) -> bool: ...
+    @property
+    def step_key(self) -> str: ...
 
 
 def current() -> Current:
-    if execution := executing.get():
-        return execution
-    raise RuntimeError("current() works only inside a workflow that a worker is running.")
+    """The execution that is in progress."""
+    return running("current()")
+
+
+def running(what: str) -> Run:
+    if here := scope.get():
+        return here.run
+    raise RuntimeError(f"{what} works only inside a workflow that a worker is running.")
+
+
+async def _recorded(io: Blocking, name: str, make: Callable[[], T], key: str | None = None) -> T:
+    if (here := in_body()) is None:
+        return make()
+    refuse_in_transaction(f"{name[1:]}()")
+    op = Operation(here, [name], key=key)
+    checkpoint = await op.begin(io) or await op.save(io, op.outcome(values.encode_own(make())))
+    return op.unpack(checkpoint)  # type: ignore[no-any-return]
+
+
+def _now() -> datetime:
+    if (here := scope.get()) is None:
+        return timezone.now()
+    # The database's clock, which is the one that sleep() goes by.
+    return datetime.fromtimestamp(here.run.clock()[1], UTC if settings.USE_TZ else None)
+
+
+def now() -> datetime:
+    """As `django.utils.timezone.now()`."""
+    return drive(_recorded(BLOCKING, "@now", _now))
+
+
+async def anow() -> datetime:
+    return await _recorded(AWAITING, "@now", _now)
+
+
+def uuid4() -> uuid.UUID:
+    return drive(_recorded(BLOCKING, "@uuid4", uuid.uuid4))
+
+
+async def auuid4() -> uuid.UUID:
+    return await _recorded(AWAITING, "@uuid4", uuid.uuid4)
+
+
+async def _patched(io: Blocking, name: str) -> bool:
+    key = to_key(name, "A patch's name")
+    if (here := in_body()) is None:
+        return True
+    run, reached = here.run, here.reached
+    if key not in run.patches:
+
+        def decide() -> bool:
+            # Known at once, so that a task that asks while it is being saved gets the same answer.
+            return run.patches.setdefault(key, not run.history.went_past(here.branch, reached))
+
+        run.patches[key] = await _recorded(io, "@patched", decide, key)
+        here.reached = reached
+    return run.patches[key]
+
+
+def patched(name: str) -> bool:
+    """True, unless this workflow went past here before the code had this call."""
+    return drive(_patched(BLOCKING, name))
+
+
+async def apatched(name: str) -> bool:
+    return await _patched(AWAITING, name)

@@ -26,7 +26,10 @@ def names_of(
         raise TypeError(f"{dotted_path(function)} is a generator, which cannot be a {kind}.")
     aliases = [aliases] if isinstance(aliases, str) else aliases
     given = [dotted_path(function) if name is None else name, *aliases]
-    return [to_name(each, f"A {kind}'s name") for each in given]
+    names = [to_name(each, f"A {kind}'s name") for each in given]
+    if any(each.startswith("@") for each in names):
+        raise ValueError(f"A {kind}'s name cannot start with '@': {names}.")
+    return names
 
 
 @lru_cache(maxsize=4096)

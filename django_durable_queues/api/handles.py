@@ -1,20 +1,47 @@
-"""Following and controlling one enqueued workflow."""
+"""Following and controlling one enqueued workflow.
 
+In a body, all that a handle learns or does is checkpointed, and its waits hold nothing.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, cast
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
 
 from .. import values
-from ..exceptions import WorkflowCancelled, WorkflowFailed, WorkflowNotFound
+from ..durable.fingerprint import fingerprint
+from ..durable.io import AWAITING, BLOCKING, Blocking, drive
+from ..durable.run import in_body, scope
+from ..durable.steps import once
+from ..exceptions import (
+    EventNotSet,
+    WorkflowCancelled,
+    WorkflowFailed,
+    WorkflowFinished,
+    WorkflowNotFound,
+)
 from ..quantities import Duration
+from ..store import messages
 from ..store.cancel import cancel
+from ..store.fork import fork
+from ..store.messages import Cursor, Reading
 from ..store.retry import retry
 from ..store.status import Ending, endings, state_of
+from ..store.waits import Condition
+from ..text import to_key
 from . import polling
+from .waits import durably, for_workflows, to_topic
 
 R_co = TypeVar("R_co", covariant=True)
+T = TypeVar("T")
+
+
+class Progress(NamedTuple):
+    done: float
+    total: float | None
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -24,52 +51,188 @@ class Handle(Generic[R_co]):
     created: bool = field(default=False, compare=False)
 
     def status(self) -> str:
-        if state := state_of(self.id):
-            return state
-        raise self._not_found()
+        return self._once("status", self._state)
 
     async def astatus(self) -> str:
         return await sync_to_async(self.status)()
 
     def result(self, timeout: Duration | None = None) -> R_co:
         """Wait for the workflow to end, then return its result or raise why it has none."""
-        return self._unpack(polling.wait(endings, self.id, timeout, f"workflow {self.id}"))
+        return cast(R_co, drive(self._result(BLOCKING, timeout)))
 
     async def aresult(self, timeout: Duration | None = None) -> R_co:
-        what = f"workflow {self.id}"
-        return self._unpack(await polling.await_(endings, self.id, timeout, what))
+        return cast(R_co, await self._result(AWAITING, timeout))
 
-    def cancel(self) -> bool:
-        """Cancel the workflow. False if it has ended already."""
-        return self._changed(cancel([self.id]))
+    def cancel(self, children: bool = True) -> bool:
+        """Cancel the workflow, and by default its descendants. False if it has ended already."""
+        return self._once("cancel", lambda: self._changed(cancel([self.id], children)))
 
-    async def acancel(self) -> bool:
-        return await sync_to_async(self.cancel)()
+    async def acancel(self, children: bool = True) -> bool:
+        return await sync_to_async(self.cancel)(children)
 
     def retry(self) -> bool:
-        """Run a failed or cancelled workflow again. False if it is in any other state."""
-        return self._changed(retry([self.id]))
+        """Resume a failed or cancelled workflow. False if it is in any other state."""
+        return self._once("retry", lambda: self._changed(retry([self.id])))
 
     async def aretry(self) -> bool:
         return await sync_to_async(self.retry)()
 
-    def _changed(self, count: int) -> bool:
-        if not count:
-            self.status()  # Raises if there is no such workflow.
-        return bool(count)
+    def fork(self, from_step: int | str) -> "Handle[R_co]":
+        """Start a copy that keeps the checkpoints before a step, given by name or number."""
+        from_step = getattr(from_step, "name", from_step)
+        return Handle(self._once("fork", lambda: self._found(fork(self.id, from_step))), True)
 
-    def _unpack(self, ending: Ending) -> R_co:
-        if ending.result is not None:
-            return cast(R_co, values.decode(ending.result))
-        if ending.state == "cancelled":
-            raise WorkflowCancelled(f"Workflow {self.id} was cancelled.")
-        raise WorkflowFailed(*ending.error) if ending.error else self._not_found()
+    async def afork(self, from_step: int | str) -> "Handle[R_co]":
+        return await sync_to_async(self.fork)(from_step)
 
-    def _not_found(self) -> WorkflowNotFound:
-        return WorkflowNotFound(
-            f"No workflow has the id {self.id}. Its enqueue may be uncommitted or rolled back, "
-            "or it may have been pruned."
+    def send(
+        self,
+        message: object,
+        topic: str | None = None,
+        idempotency_key: str | int | UUID | None = None,
+    ) -> None:
+        """Give the workflow a message for `recv`. It commits with the caller's transaction."""
+        key = None if idempotency_key is None else to_key(idempotency_key, "idempotency_key")
+        send = partial(
+            messages.send, self.id, to_topic(topic), values.encode(message, "message"), key
         )
+
+        def deliver() -> None:
+            state, delivered = send()
+            if not delivered:
+                raise WorkflowFinished(
+                    f"Workflow {self.id} has ended ({self._found(state)}), so it takes no messages."
+                )
+
+        self._once("send", deliver, message, topic)
+
+    async def asend(
+        self,
+        message: object,
+        topic: str | None = None,
+        idempotency_key: str | int | UUID | None = None,
+    ) -> None:
+        await sync_to_async(self.send)(message, topic, idempotency_key)
+
+    def get_event(self, key: str, timeout: Duration | None = None) -> Any:
+        """Wait until the workflow has set this event, and return its latest value."""
+        return drive(self._event(BLOCKING, key, timeout))
+
+    async def aget_event(self, key: str, timeout: Duration | None = None) -> Any:
+        return await self._event(AWAITING, key, timeout)
+
+    def progress(self) -> Progress | None:
+        """What the workflow last gave to `set_progress`."""
+
+        def read() -> list[Any] | None:
+            cursor = Cursor(self.id, messages.PROGRESS)
+            reading = messages.events([cursor]).get(cursor)
+            items = self._items(reading) if reading else []
+            return values.decode(items[0][1]) if items else None
+
+        latest = self._once("progress", read)
+        return Progress(*latest) if latest else None
+
+    async def aprogress(self) -> Progress | None:
+        return await sync_to_async(self.progress)()
+
+    def stream(self, key: str, timeout: Duration | None = None) -> Iterator[Any]:
+        """Yield a stream's values, from the first, until the workflow ends."""
+        after = 0
+        while items := drive(self._more(BLOCKING, key, after, timeout)):
+            after = items[-1][0]
+            yield from (values.decode(value) for _, value in items)
+
+    async def astream(self, key: str, timeout: Duration | None = None) -> AsyncIterator[Any]:
+        after = 0
+        while items := await self._more(AWAITING, key, after, timeout):
+            after = items[-1][0]
+            for _, value in items:
+                yield values.decode(value)
+
+    def unpack(self, ending: Ending) -> R_co:
+        return cast(R_co, values.decode(self._result_text(ending)))
+
+    def _once(self, name: str, action: Callable[[], T], *arguments: object) -> T:
+        return once([f"@{name} {self.id}"], lambda: fingerprint(*arguments), action)
+
+    async def _wait(
+        self,
+        io: Blocking,
+        name: str,
+        condition: Condition,
+        look: tuple[polling.Lookup[Any, T], object],
+        to_text: Callable[[T], str],
+        timeout: Duration | None,
+    ) -> Any:
+        lookup, key = look
+
+        def read() -> str | None:
+            found = lookup([key])
+            return to_text(found[key]) if found else None
+
+        if scope.get() is None:
+            what = f"the event {condition.key!r} of " if condition.key else ""
+            found = await polling.wait(io, lookup, key, timeout, f"{what}workflow {self.id}")
+            return values.decode(to_text(found))
+        # Inside a step, what is there already needs no wait.
+        if not in_body() and (text := await io.sync(read)):
+            return values.decode(text)
+        planned = partial(for_workflows, groups=[[condition]], look=read, timeout=timeout)
+        return await durably(io, f"@{name} {self.id} {condition.key}".strip(), planned)
+
+    async def _result(self, io: Blocking, timeout: Duration | None) -> Any:
+        condition = Condition("end", self.id)
+        return await self._wait(
+            io, "result", condition, (endings, self.id), self._result_text, timeout
+        )
+
+    def _result_text(self, ending: Ending) -> str:
+        if self._found(ending.state) == "cancelled":
+            raise WorkflowCancelled(f"Workflow {self.id} was cancelled.")
+        if ending.result is None:
+            raise WorkflowFailed(*ending.error or ("", "", ""))
+        return ending.result
+
+    async def _event(self, io: Blocking, key: str, timeout: Duration | None) -> Any:
+        cursor = Cursor(self.id, to_key(key, "key"))
+
+        def to_text(reading: Reading) -> str:
+            if not self._items(reading):
+                raise EventNotSet(f"Workflow {self.id} ended without setting the event {key!r}.")
+            return reading.items[0][1]
+
+        condition = Condition("event", self.id, cursor.key)
+        return await self._wait(
+            io, "get_event", condition, (messages.events, cursor), to_text, timeout
+        )
+
+    async def _more(
+        self, io: Blocking, key: str, after: int, timeout: Duration | None
+    ) -> list[tuple[int, str]]:
+        if in_body():
+            raise RuntimeError("stream() cannot be replayed. Read it inside a step.")
+        cursor = Cursor(self.id, to_key(key, "key"), after)
+        what = f"the stream {key!r} of workflow {self.id}"
+        return self._items(await polling.wait(io, messages.streams, cursor, timeout, what))
+
+    def _items(self, reading: Reading) -> list[tuple[int, str]]:
+        self._found(reading.state)
+        return reading.items
+
+    def _state(self) -> str:
+        return self._found(state_of(self.id))
+
+    def _changed(self, count: int) -> bool:
+        return bool(count or not self._state())
+
+    def _found(self, answer: str | None) -> str:
+        if answer is None:
+            raise WorkflowNotFound(
+                f"No workflow has the id {self.id}. Its enqueue may be uncommitted or rolled back, "
+                "or it may have been pruned."
+            )
+        return answer
 
 
 def parse_id(id: str | UUID) -> str:

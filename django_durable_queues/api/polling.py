@@ -1,6 +1,5 @@
 """Waiting for something in the database. All of a process's waiters share one connection."""
 
-import asyncio
 import os
 import threading
 import time
@@ -11,11 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
-from asgiref.sync import sync_to_async
 from django.db import InterfaceError, OperationalError, connections
 from django.db.transaction import TransactionManagementError
 
-from ..quantities import MAX_SECONDS, Duration, to_seconds
+from ..durable.io import Blocking
+from ..quantities import MAX_SECONDS, Duration, to_timeout
 from ..store import db
 
 K = TypeVar("K", bound=Hashable)
@@ -27,6 +26,7 @@ Lookup: TypeAlias = Callable[[Collection[K]], Mapping[K, V]]
 SOONEST, LATEST = 0.002, 0.1
 # The connection is closed after this long without a waiter.
 LINGER = 1.0
+HUNG = 5.0
 
 
 @dataclass(eq=False)
@@ -113,37 +113,17 @@ def _without_waiting(lookup: Lookup[K, V], key: K, timeout: float, what: str) ->
     )
 
 
-def _seconds(timeout: Duration | None) -> float:
-    return MAX_SECONDS if timeout is None else max(0, to_seconds(timeout, "timeout", -MAX_SECONDS))
-
-
-def _timed_out(what: str, seconds: float) -> TimeoutError:
-    return TimeoutError(f"Gave up waiting for {what} after {seconds:g} s.")
-
-
-def wait(lookup: Lookup[K, V], key: K, timeout: Duration | None, what: str) -> V:
-    seconds = _seconds(timeout)
+async def wait(
+    io: Blocking, lookup: Lookup[K, V], key: K, timeout: Duration | None, what: str
+) -> V:
+    seconds = MAX_SECONDS if timeout is None else to_timeout(timeout) or 0
     try:
-        if db.in_transaction():
-            return _without_waiting(lookup, key, seconds, what)
-        # What is there already costs one query, and no second connection.
-        if key in (found := lookup([key])):
+        if await io.sync(db.in_transaction):
+            return await io.sync(lambda: _without_waiting(lookup, key, seconds, what))
+        # A thread has its own connection anyway, whereas each async view would have to open one.
+        if not io.is_async and key in (found := lookup([key])):
             return found[key]
-        future: Future[V] = _poller.add(_Waiter(lookup, key, seconds))
-        try:
-            return future.result(min(seconds + LINGER, threading.TIMEOUT_MAX))
-        finally:
-            future.cancel()
+        # The poller keeps the time, so that it looks at least once. This is in case it hangs.
+        return await io.result(_poller.add(_Waiter(lookup, key, seconds)), seconds + HUNG)  # type: ignore[no-any-return]
     except TimeoutError:
-        raise _timed_out(what, seconds) from None
-
-
-async def await_(lookup: Lookup[K, V], key: K, timeout: Duration | None, what: str) -> V:
-    seconds = _seconds(timeout)
-    try:
-        if await sync_to_async(db.in_transaction)():
-            return await sync_to_async(_without_waiting)(lookup, key, seconds, what)
-        future: Future[V] = _poller.add(_Waiter(lookup, key, seconds))
-        return await asyncio.wait_for(asyncio.wrap_future(future), seconds + LINGER)
-    except TimeoutError:
-        raise _timed_out(what, seconds) from None
+        raise TimeoutError(f"Gave up waiting for {what} after {seconds:g} s.") from None

@@ -16,13 +16,17 @@ from ..limits import Limits
 from ..text import suggest
 
 if TYPE_CHECKING:
+    from .steps import StepFunction
     from .workflows import Workflow
 
 DEFAULT = "default"
+# The package's own checkpoints have names that start with "@". This one goes on with a workflow's.
+ENQUEUE = "@enqueue "
 
 queues: dict[str, Limits] = {DEFAULT: Limits()}
 # By name and by each alias.
 workflows: dict[str, "Workflow[..., Any]"] = {}
+steps: dict[str, "StepFunction[..., Any]"] = {}
 
 _declared: set[str] = set()
 
@@ -73,6 +77,15 @@ def get_limits(name: str) -> Limits:
     return queues[name]
 
 
+def has_checkpoint_name(name: str) -> bool:
+    if name.startswith("@") and not name.startswith(ENQUEUE):
+        return True
+    table = workflows if name.startswith(ENQUEUE) else steps
+    if (name := name.removeprefix(ENQUEUE)) not in table:
+        discover_name(name)
+    return name in table
+
+
 def discover() -> None:
     """Import the modules where declarations usually are."""
     autodiscover_modules("workflows", "tasks")
@@ -87,7 +100,7 @@ def discover_name(name: str) -> None:
         # The last parts may be classes, not modules.
         for size in range(len(parts), 0, -1):
             module = ".".join(parts[:size])
-            if name not in workflows and apps.get_containing_app_config(module):
+            if apps.get_containing_app_config(module):
                 try:
                     import_module(module)
                 except ModuleNotFoundError as error:

@@ -15,19 +15,20 @@ RetryOn: TypeAlias = (
 
 @dataclass(frozen=True)
 class Backoff:
-    """Wait `initial`, then `factor` times longer before each retry, up to `maximum`.
+    """Wait `initial`, then `factor` times longer before each retry, up to `maximum` (an hour).
 
     `jitter` is the share of each wait that may be taken off at random. True means a half.
     """
 
     initial: Duration = 1
     factor: float = 2
-    maximum: Duration = 3600
+    maximum: Duration | None = None
     jitter: float = 0.5
 
     def __post_init__(self) -> None:
-        to_seconds(self.initial, "Backoff's initial")
-        to_seconds(self.maximum, "Backoff's maximum")
+        initial = to_seconds(self.initial, "Backoff's initial")
+        if self.maximum is not None:
+            to_seconds(self.maximum, "Backoff's maximum", initial)
         if not 1 <= self.factor < math.inf:
             raise ValueError(f"Backoff's factor must be at least 1, not {self.factor}.")
         if not 0 <= self.jitter <= 1:
@@ -36,7 +37,11 @@ class Backoff:
     def delay(self, retry: int) -> float:
         """Seconds before a retry, counted from 0."""
         growth = math.exp(min(retry * math.log(self.factor), 100))
-        full = min(to_seconds(self.initial, "") * growth, to_seconds(self.maximum, ""))
+        initial = to_seconds(self.initial, "initial")
+        maximum = (
+            max(initial, 3600) if self.maximum is None else to_seconds(self.maximum, "maximum")
+        )
+        full = min(initial * growth, maximum)
         return full * (1 - (0.5 if self.jitter is True else self.jitter) * random.random())
 
 

@@ -10,6 +10,7 @@ from typing import (
     ParamSpec,
     Protocol,
     Self,
+    TypeAlias,
     TypedDict,
     TypeVar,
     Unpack,
@@ -23,6 +24,7 @@ from asgiref.sync import iscoroutinefunction, sync_to_async
 from .. import arguments
 from ..quantities import Duration, to_count, to_moment
 from ..store.enqueue import NewRow, moment_columns
+from ..store.finish import ID_PLACEHOLDER
 from ..text import to_key
 from . import registry
 from .calls import Call, enqueue_many
@@ -49,8 +51,10 @@ class Workflow(Generic[P, R]):
         backoff: Duration | Backoff = Backoff(),  # noqa: B008
         retry_on: RetryOn = Exception,
         max_recoveries: int = 10,
+        on_failure: "Hook | None" = None,
+        on_cancel: "Hook | None" = None,
     ) -> None:
-        names = names_of(function, "workflow", name, aliases)
+        self.names = names = names_of(function, "workflow", name, aliases)
         update_wrapper(self, function)
         self.function: Callable[..., Any] = function
         self.is_async = iscoroutinefunction(function)
@@ -59,6 +63,11 @@ class Workflow(Generic[P, R]):
         self.retries = Retries.of(retries, backoff, retry_on)
         self.max_recoveries = to_count(max_recoveries, "max_recoveries", 0)
         self.options: NewRow = {}
+        hooks = {"failed": on_failure, "cancelled": on_cancel}
+        # Checked against the signature now, since nobody will be there to be told later.
+        self.hooks = {
+            state: _checked(hook).prepare(ID_PLACEHOLDER) for state, hook in hooks.items() if hook
+        }
         # The workflow that `using` made this one from. It is the sender of signals.
         self.declared = self
         registry.add(registry.workflows, "workflow", names, cast("Workflow[..., Any]", self))
@@ -95,7 +104,13 @@ class Workflow(Generic[P, R]):
     def columns(self) -> NewRow:
         """What every call shares. The queue is checked here, as it may be declared later."""
         registry.get_limits(self.queue)
-        return {"name": self.name, "queue": self.queue, **self.options}
+        columns = {"name": self.name, "queue": self.queue, **self.options}
+        if self.hooks:
+            columns["hooks"] = {
+                state: {**call.workflow.columns, "arguments": call.arguments}
+                for state, call in self.hooks.items()
+            }
+        return columns
 
     def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R]:
         """Check and encode a call for `enqueue_many`."""
@@ -125,6 +140,9 @@ class Workflow(Generic[P, R]):
         return await sync_to_async(self.enqueue_many)(calls)
 
 
+Hook: TypeAlias = Workflow[[str], Any]
+
+
 class Options(TypedDict, total=False):
     queue: WorkflowQueue | str
     name: str
@@ -133,6 +151,8 @@ class Options(TypedDict, total=False):
     backoff: Duration | Backoff
     retry_on: RetryOn
     max_recoveries: int
+    on_failure: Hook
+    on_cancel: Hook
 
 
 class Decorator(Protocol):

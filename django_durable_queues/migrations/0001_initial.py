@@ -2,8 +2,21 @@ import django.db.models.deletion
 import django.db.models.expressions
 import django.db.models.functions.datetime
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 import django_durable_queues.models.base
+
+
+def tune_vacuum(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    """Every workflow leaves dead rows behind, and claims slow down until they are vacuumed."""
+    if schema_editor.connection.vendor == "postgresql":
+        for table in ["workflowstatus", "request", "wait"]:
+            # Truncating would take a lock that stops enqueues.
+            schema_editor.execute(
+                f"ALTER TABLE durable_queues_{table} SET (autovacuum_vacuum_scale_factor = 0, "
+                "autovacuum_vacuum_threshold = 20000, autovacuum_vacuum_cost_delay = 0, "
+                "vacuum_index_cleanup = on, vacuum_truncate = false)"
+            )
 
 
 class Migration(migrations.Migration):
@@ -23,6 +36,8 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "queue",
                 "verbose_name_plural": "queues",
+                "abstract": False,
+                "required_db_vendor": "postgresql",
             },
         ),
         migrations.CreateModel(
@@ -54,6 +69,8 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "worker",
                 "verbose_name_plural": "workers",
+                "abstract": False,
+                "required_db_vendor": "postgresql",
             },
         ),
         migrations.CreateModel(
@@ -109,6 +126,14 @@ class Migration(migrations.Migration):
                 ("retries_used", models.IntegerField(db_default=0, verbose_name="retries used")),
                 ("crashes", models.IntegerField(db_default=0, verbose_name="crashes")),
                 (
+                    "relation",
+                    models.TextField(
+                        choices=[("child", "child"), ("fork", "fork"), ("hook", "hook")], null=True
+                    ),
+                ),
+                ("watchers", django_durable_queues.models.base.IdsField(editable=False, null=True)),
+                ("hooks", models.JSONField(editable=False, null=True)),
+                (
                     "created_at",
                     models.DateTimeField(
                         db_default=django.db.models.functions.datetime.Now(), verbose_name="created"
@@ -117,6 +142,18 @@ class Migration(migrations.Migration):
                 ("due_at", models.DateTimeField(null=True, verbose_name="due")),
                 ("started_at", models.DateTimeField(null=True, verbose_name="started")),
                 ("finished_at", models.DateTimeField(null=True, verbose_name="finished")),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="offspring",
+                        to="durable_queues.workflowstatus",
+                        verbose_name="parent",
+                    ),
+                ),
                 (
                     "worker",
                     models.ForeignKey(
@@ -133,6 +170,126 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "workflow",
                 "verbose_name_plural": "workflows",
+                "abstract": False,
+                "required_db_vendor": "postgresql",
+            },
+        ),
+        migrations.CreateModel(
+            name="Wait",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("group", models.IntegerField()),
+                (
+                    "kind",
+                    models.TextField(
+                        choices=[("end", "End"), ("message", "Message"), ("event", "Event")]
+                    ),
+                ),
+                ("key", models.TextField()),
+                (
+                    "target",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="durable_queues.workflowstatus",
+                    ),
+                ),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="waits",
+                        to="durable_queues.workflowstatus",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "required_db_vendor": "postgresql",
+            },
+        ),
+        migrations.CreateModel(
+            name="StreamItem",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.TextField()),
+                ("value", models.TextField()),
+                ("at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="stream_items",
+                        to="durable_queues.workflowstatus",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "required_db_vendor": "postgresql",
+            },
+        ),
+        migrations.CreateModel(
+            name="Step",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("claim", models.IntegerField()),
+                ("branch", models.TextField(db_collation="C")),
+                ("name", models.TextField(db_collation="C", verbose_name="name")),
+                ("call", models.TextField(db_collation="C")),
+                ("part", models.IntegerField()),
+                ("escaped", models.IntegerField(db_default=0)),
+                ("fingerprint", models.TextField()),
+                ("result", models.TextField(null=True, verbose_name="result")),
+                ("error", models.TextField(null=True, verbose_name="error")),
+                ("due_at", models.DateTimeField(null=True, verbose_name="due")),
+                ("started_at", models.DateTimeField(verbose_name="started")),
+                (
+                    "finished_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(),
+                        verbose_name="finished",
+                    ),
+                ),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="steps",
+                        to="durable_queues.workflowstatus",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "step",
+                "verbose_name_plural": "steps",
+                "abstract": False,
+                "default_permissions": (),
+                "required_db_vendor": "postgresql",
             },
         ),
         migrations.CreateModel(
@@ -144,11 +301,13 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("kind", models.TextField(choices=[("cancel", "Cancel")])),
+                ("kind", models.TextField(choices=[("cancel", "Cancel"), ("changed", "Changed")])),
+                ("children", models.BooleanField(db_default=False)),
                 (
                     "workflow",
                     models.ForeignKey(
                         db_constraint=False,
+                        db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="requests",
                         to="durable_queues.workflowstatus",
@@ -156,7 +315,40 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "abstract": False,
                 "default_permissions": (),
+                "required_db_vendor": "postgresql",
+            },
+        ),
+        migrations.CreateModel(
+            name="Message",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.TextField()),
+                ("value", models.TextField()),
+                ("at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("idempotency_key", models.TextField(null=True)),
+                ("received", models.BooleanField(db_default=False)),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="messages",
+                        to="durable_queues.workflowstatus",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "required_db_vendor": "postgresql",
             },
         ),
         migrations.CreateModel(
@@ -191,7 +383,38 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "failure",
                 "verbose_name_plural": "failures",
+                "abstract": False,
                 "default_permissions": (),
+                "required_db_vendor": "postgresql",
+            },
+        ),
+        migrations.CreateModel(
+            name="Event",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.TextField()),
+                ("value", models.TextField()),
+                ("at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="events",
+                        to="durable_queues.workflowstatus",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "required_db_vendor": "postgresql",
             },
         ),
         migrations.AddIndex(
@@ -200,6 +423,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("state", "enqueued")),
                 fields=["queue", "name", "rank"],
                 name="dq_line",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="workflowstatus",
+            index=models.Index(
+                condition=models.Q(("parent__isnull", False)),
+                fields=["parent"],
+                name="dq_offspring",
             ),
         ),
         migrations.AddIndex(
@@ -259,15 +490,40 @@ class Migration(migrations.Migration):
                 name="dq_running_has_worker",
             ),
         ),
-        # Every workflow leaves dead rows behind, and claims slow down until they are vacuumed.
-        # Truncating would take a lock that stops enqueues.
-        migrations.RunSQL(
-            [
-                f"ALTER TABLE durable_queues_{table} SET (autovacuum_vacuum_scale_factor = 0, "
-                "autovacuum_vacuum_threshold = 20000, autovacuum_vacuum_cost_delay = 0, "
-                "vacuum_index_cleanup = on, vacuum_truncate = false)"
-                for table in ["workflowstatus", "request"]
-            ],
-            migrations.RunSQL.noop,
+        migrations.AddIndex(
+            model_name="wait",
+            index=models.Index(fields=["workflow", "group"], name="dq_wait_group"),
         ),
+        migrations.AddIndex(
+            model_name="streamitem",
+            index=models.Index(fields=["workflow", "key", "id"], name="dq_stream"),
+        ),
+        migrations.AddConstraint(
+            model_name="step",
+            constraint=models.UniqueConstraint(
+                fields=("workflow", "branch", "name", "call", "part", "escaped"),
+                name="dq_one_checkpoint",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="request",
+            index=models.Index(fields=["kind", "workflow"], name="dq_requests"),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(fields=["workflow", "key", "received", "id"], name="dq_inbox"),
+        ),
+        migrations.AddConstraint(
+            model_name="message",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("idempotency_key__isnull", False)),
+                fields=("workflow", "idempotency_key"),
+                name="dq_message_once",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="event",
+            constraint=models.UniqueConstraint(fields=("workflow", "key"), name="dq_one_event"),
+        ),
+        migrations.RunPython(tune_vacuum, migrations.RunPython.noop),
     ]

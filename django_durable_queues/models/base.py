@@ -1,6 +1,6 @@
 """What the tables share."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from django.db import models
 
@@ -16,10 +16,20 @@ class Manager(models.Manager[M]):
         return super().get_queryset().using(self._db or conf.get().database)
 
 
+class Table(models.Model):
+    objects: ClassVar[Manager[Self]] = Manager()
+
+    class Meta:
+        abstract = True
+        # So that `migrate` passes over a project's other databases.
+        required_db_vendor = "postgresql"
+
+
 if TYPE_CHECKING:
     BigIntegerField = models.BigIntegerField[int, int]
+    Field = models.Field[Any, Any]
 else:
-    BigIntegerField = models.BigIntegerField
+    BigIntegerField, Field = models.BigIntegerField, models.Field
 
 
 class SequenceField(BigIntegerField):
@@ -27,6 +37,13 @@ class SequenceField(BigIntegerField):
 
     def db_type_suffix(self, connection: Any) -> str | None:
         return models.BigAutoField().db_type_suffix(connection)
+
+
+class IdsField(Field):
+    """An array of workflow ids, which only SQL reads."""
+
+    def db_type(self, connection: Any) -> str:
+        return "uuid[]"
 
 
 def reference(to: str, **options: Any) -> Any:

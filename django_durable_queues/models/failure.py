@@ -1,13 +1,11 @@
-from typing import ClassVar, Self
-
 from django.db import models
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
-from .base import Manager, reference
+from .base import Table, reference
 
 
-class Failure(models.Model):
+class Failure(Table):
     """The error that ended one attempt."""
 
     workflow = reference("WorkflowStatus", related_name="failures", db_index=True)
@@ -17,9 +15,7 @@ class Failure(models.Model):
     traceback = models.TextField(_("traceback"))
     at = models.DateTimeField(_("time"), db_default=Now())
 
-    objects: ClassVar[Manager[Self]] = Manager()
-
-    class Meta:
+    class Meta(Table.Meta):
         verbose_name = _("failure")
         verbose_name_plural = _("failures")
         default_permissions = ()

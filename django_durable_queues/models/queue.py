@@ -1,13 +1,11 @@
-from typing import ClassVar, Self
-
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from ..limits import Limits
-from .base import Manager
+from .base import Table
 
 
-class Queue(models.Model):
+class Queue(Table):
     """A queue's limits, and the row that workers lock to take its shared slots."""
 
     name = models.TextField(_("name"), primary_key=True)
@@ -17,9 +15,7 @@ class Queue(models.Model):
     # Raised by every change, so that a claim planned under other limits takes nothing.
     version = models.BigIntegerField(default=1, editable=False)
 
-    objects: ClassVar[Manager[Self]] = Manager()
-
-    class Meta:
+    class Meta(Table.Meta):
         verbose_name = _("queue")
         verbose_name_plural = _("queues")
 

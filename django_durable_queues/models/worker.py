@@ -1,13 +1,11 @@
-from typing import ClassVar, Self
-
 from django.db import models
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
-from .base import Manager
+from .base import Table
 
 
-class Worker(models.Model):
+class Worker(Table):
     """A worker process, from its start until its workflows are recovered."""
 
     id = models.UUIDField(primary_key=True)
@@ -24,9 +22,7 @@ class Worker(models.Model):
     heartbeat_at = models.DateTimeField(_("last heartbeat"), db_default=Now())
     lease_expires_at = models.DateTimeField(_("lease expires"))
 
-    objects: ClassVar[Manager[Self]] = Manager()
-
-    class Meta:
+    class Meta(Table.Meta):
         verbose_name = _("worker")
         verbose_name_plural = _("workers")
 

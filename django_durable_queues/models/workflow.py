@@ -1,11 +1,9 @@
-from typing import ClassVar, Self
-
 from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
-from .base import Manager, SequenceField, reference
+from .base import IdsField, SequenceField, Table, reference
 
 
 class State(models.TextChoices):
@@ -18,10 +16,16 @@ class State(models.TextChoices):
     CANCELLED = "cancelled", _("cancelled")
 
 
+class Relation(models.TextChoices):
+    CHILD = "child", _("child")
+    FORK = "fork", _("fork")
+    HOOK = "hook", _("hook")
+
+
 ENDED = ("succeeded", "failed", "cancelled")
 
 
-class WorkflowStatus(models.Model):
+class WorkflowStatus(Table):
     """One enqueued call of a workflow."""
 
     id = models.UUIDField(primary_key=True)
@@ -51,15 +55,21 @@ class WorkflowStatus(models.Model):
     retries_used = models.IntegerField(_("retries used"), db_default=0)
     crashes = models.IntegerField(_("crashes"), db_default=0)
 
+    # The workflow that this one is a child or a fork of, or whose end it is the hook for.
+    parent = reference("self", null=True, related_name="offspring", verbose_name=_("parent"))
+    relation = models.TextField(choices=Relation, null=True)
+    # The workflows besides its parent that wait for it or read its result.
+    watchers = IdsField(null=True, editable=False)
+    # What to enqueue when it ends: "failed" or "cancelled" to the new workflow's columns.
+    hooks = models.JSONField(null=True, editable=False)
+
     created_at = models.DateTimeField(_("created"), db_default=Now())
     # When it joined the line, or will join it.
     due_at = models.DateTimeField(_("due"), null=True)
     started_at = models.DateTimeField(_("started"), null=True)
     finished_at = models.DateTimeField(_("finished"), null=True)
 
-    objects: ClassVar[Manager[Self]] = Manager()
-
-    class Meta:
+    class Meta(Table.Meta):
         verbose_name = _("workflow")
         verbose_name_plural = _("workflows")
         # Every index is partial, so a row is in the primary key and one or two others.
@@ -68,6 +78,7 @@ class WorkflowStatus(models.Model):
             models.Index(
                 name="dq_line", fields=["queue", "name", "rank"], condition=Q(state="enqueued")
             ),
+            models.Index(name="dq_offspring", fields=["parent"], condition=Q(parent__isnull=False)),
             models.Index(name="dq_running", fields=["queue"], condition=Q(state="running")),
             models.Index(
                 name="dq_due",

@@ -3,51 +3,82 @@
 from collections.abc import Collection
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 
 from ..models import ENDED, Request, WorkflowStatus
 from . import db
+from .db import REQUEST, WORKFLOW
 from .finish import Outcome, finish
 from .wake import SURVEY, wake
 
 BATCH = 1000
+BATCHES_AT_ONCE = 10
 
 # A failed workflow that halts its line is cancelled to let the line go on.
 CANCELLABLE = ~Q(state__in=ENDED) | Q(holds_turn=True)
-REQUESTED = Exists(Request.objects.filter(workflow=OuterRef("id"), kind="cancel"))
+
+# Each unfinished child passes it on in turn, under its own lock, so that none misses a new child.
+PASS_DOWN = f"""
+WITH RECURSIVE family AS (
+    SELECT DISTINCT workflow_id AS id, true AS through FROM {REQUEST}
+    WHERE id = ANY(%(requests)s::bigint[]) AND children AND workflow_id = ANY(%(ids)s::uuid[])
+    UNION ALL
+    SELECT child.* FROM family, LATERAL (
+        SELECT id, state IN {db.ENDED} FROM {WORKFLOW}
+        WHERE parent_id = family.id AND relation = 'child' OFFSET 0) child
+    WHERE through
+)
+INSERT INTO {REQUEST} (workflow_id, kind, children)
+SELECT id, 'cancel', true FROM family WHERE NOT through
+"""
 
 
-def cancel(ids: Collection[str]) -> int:
+def cancel(ids: Collection[str], children: bool = True) -> int:
     """Cancel the workflows among these that have not ended, and return how many there are."""
     found = list(
         WorkflowStatus.objects.filter(CANCELLABLE, id__in=ids).values_list("id", flat=True)
     )
     if found:
-        Request.objects.bulk_create(Request(workflow_id=id, kind="cancel") for id in found)
-        db.after_commit(lambda: apply_cancels(found))
+        Request.objects.bulk_create(
+            Request(workflow_id=id, kind="cancel", children=children) for id in found
+        )
+        db.after_commit(lambda: _apply_now(found))
         wake([SURVEY])
     return len(found)
 
 
-def apply_cancels(ids: Collection[Any] | None = None) -> int:
-    """Apply a batch of requests. Rows that are locked are left for a later call."""
+def _apply_now(ids: Collection[Any]) -> None:
+    """Apply these requests and those that they pass down. Workers finish what is too many."""
+    apply_cancels(ids)
+    for _ in range(BATCHES_AT_ONCE):
+        if not (Request.objects.filter(kind="cancel").exists() and apply_cancels()):
+            break
+
+
+def apply_cancels(ids: Collection[Any] | None = None, wait: bool = False) -> int:
+    """Apply a batch of requests. Unless told to wait, leave locked rows for a later call."""
     requests = Request.objects.filter(kind="cancel")
     if ids is not None:
         requests = requests.filter(workflow__in=ids)
     with db.atomic():
         asked = dict(
-            requests.select_for_update(skip_locked=True).values_list("id", "workflow")[:BATCH]
+            requests.select_for_update(skip_locked=not wait).values_list("id", "workflow")[:BATCH]
         )
         workflows = WorkflowStatus.objects.filter(id__in=asked.values())
         locked = list(
-            workflows.select_for_update(skip_locked=True, no_key=True).values_list("id", flat=True)
+            workflows.select_for_update(skip_locked=not wait, no_key=True).values_list(
+                "id", flat=True
+            )
         )
-        targets = WorkflowStatus.objects.filter(CANCELLABLE, id__in=locked)
+        cancellable = WorkflowStatus.objects.filter(CANCELLABLE, id__in=locked)
+        targets = list(cancellable.values_list("id", "claim", "worker"))
+        db.execute(PASS_DOWN, {"requests": list(asked), "ids": [id for id, _, _ in targets]})
         # A running body keeps its slot until it stops. Its outcome then becomes `cancelled`.
-        targets.filter(worker__isnull=False).update(cancelling=True)
+        cancellable.filter(worker__isnull=False).update(cancelling=True)
         idle: list[Outcome] = [
             {"id": str(id), "claim": claim, "state": "cancelled"}
-            for id, claim in targets.filter(worker=None).values_list("id", "claim")
+            for id, claim, worker in targets
+            if worker is None
         ]
         if idle:
             db.execute(*finish(None, idle))

@@ -54,6 +54,8 @@ class Answer(NamedTuple):
     # The shared slots that were free before this claim.
     room: int
     marks: str | None
+    # Whether another claim may find more, though this one came short.
+    more: bool = False
 
 
 def claimable(where: str) -> str:
@@ -120,7 +122,10 @@ quota AS (
         ) candidates WHERE row_number <= space ORDER BY rank LIMIT {WANTED}
     ) first GROUP BY name
 ),
-picked AS (SELECT locked.id FROM quota, LATERAL ({rows} LIMIT quota.size) locked)"""
+picked AS MATERIALIZED (SELECT id, name FROM quota, LATERAL ({rows} LIMIT quota.size) locked),
+missed AS (
+    SELECT name FROM quota WHERE size > (SELECT count(*) FROM picked WHERE name = quota.name)
+)"""
 
 
 def pick_in_order() -> str:
@@ -149,7 +154,9 @@ claimed AS (
 SELECT free, {{marks}}, id::text, claim, name, queue, arguments, attempt, retries_used, crashes,
        (SELECT true FROM {REQUEST} WHERE workflow_id = claimed.id AND kind = 'cancel' LIMIT 1)
 FROM room LEFT JOIN claimed ON true ORDER BY rank"""
-MARKS = "(SELECT json_object_agg(name, rank)::text FROM heads)"
+# A name whose rows are locked by others is left out, so that the next claim goes on to the rest.
+MARKS = """(SELECT coalesce(json_object_agg(name, rank), '{}')::text FROM heads
+    WHERE name NOT IN (SELECT name FROM missed)), EXISTS (SELECT FROM missed)"""
 
 
 @cache
@@ -160,7 +167,8 @@ def _sql(shared: bool, ordered: bool, marked: bool) -> str:
         pick_in_order() if ordered else pick_any(),
         # A mark could pass over a row that commits late, so an ordered queue gets none.
         TAKE.format(
-            holds_turn="true" if ordered else "holds_turn", marks="NULL" if ordered else MARKS
+            holds_turn="true" if ordered else "holds_turn",
+            marks="NULL, false" if ordered else MARKS,
         ),
     ]
     return "WITH RECURSIVE" + ",".join(stages)
@@ -186,7 +194,7 @@ def read(rows: list[Row]) -> Answer | None:
     """The answer to a claim, or None if the worker must first catch up with a change."""
     if not rows:
         return None
-    return Answer([Claimed._make(row[2:]) for row in rows if row[2]], rows[0][0], rows[0][1])
+    return Answer([Claimed._make(row[3:]) for row in rows if row[3]], *rows[0][:3])
 
 
 # Whoever locks the worker's row for update knows that none of its transactions is in flight.

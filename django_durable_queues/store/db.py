@@ -16,6 +16,13 @@ QUEUE = "durable_queues_queue"
 WORKER = "durable_queues_worker"
 REQUEST = "durable_queues_request"
 FAILURE = "durable_queues_failure"
+STEP = "durable_queues_step"
+WAIT = "durable_queues_wait"
+MESSAGE = "durable_queues_message"
+EVENT = "durable_queues_event"
+STREAM_ITEM = "durable_queues_streamitem"
+
+ENDED = "('succeeded', 'failed', 'cancelled')"
 
 # Not now(), which stands still for as long as a caller's transaction is open.
 NOW = "statement_timestamp()"
@@ -43,6 +50,12 @@ def atomic() -> transaction.Atomic:
 def in_transaction() -> bool:
     wrapper = connection()
     return wrapper.connection is not None and not wrapper.autocommit
+
+
+def in_users_transaction() -> bool:
+    """As `in_transaction`, but the one in which a TestCase wraps its test does not count."""
+    blocks: list[Any] = connection().atomic_blocks
+    return not blocks[-1]._from_testcase if blocks else in_transaction()
 
 
 def execute(sql: str, params: dict[str, Any] | None = None) -> list[Row]:

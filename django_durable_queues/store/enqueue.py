@@ -17,14 +17,16 @@ NewRow = dict[str, Any]
 MAX_BATCH_ROWS = 10_000
 
 INSERT = f"""
-INSERT INTO {WORKFLOW} (id, name, queue, arguments, priority, idempotency_key, due_at, state)
-SELECT id, name, queue, arguments, coalesce(priority, 0), idempotency_key, greatest(due, {NOW}),
-       CASE WHEN due > {NOW} THEN 'delayed' ELSE 'enqueued' END
+INSERT INTO {WORKFLOW} (
+    id, name, queue, arguments, priority, idempotency_key, parent_id, relation, hooks, due_at,
+    state)
+SELECT id, name, queue, arguments, coalesce(priority, 0), idempotency_key, parent_id, relation,
+    hooks, greatest(due, {NOW}), CASE WHEN due > {NOW} THEN 'delayed' ELSE 'enqueued' END
 FROM (
     SELECT *, coalesce(run_at, {NOW} + run_in * interval '1 second') AS due
     FROM json_to_recordset(%(rows)s) AS new(
         id uuid, name text, queue text, arguments text, priority smallint, idempotency_key text,
-        run_at timestamptz, run_in float8)
+        parent_id uuid, relation text, hooks jsonb, run_at timestamptz, run_in float8)
 ) new
 """
 

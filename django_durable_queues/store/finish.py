@@ -6,7 +6,7 @@ from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from ..text import printable, shorten
 from . import db
-from .db import FAILURE, NOW, QUEUE, WORKFLOW, Statement
+from .db import ENDED, FAILURE, NOW, QUEUE, REQUEST, WORKFLOW, Statement
 
 
 class Error(NamedTuple):
@@ -32,6 +32,8 @@ class Outcome(TypedDict):
     result: NotRequired[str]
     error: NotRequired[Error]
     delay: NotRequired[float]
+    # When a wait ends at the latest, in seconds since the epoch.
+    until: NotRequired[float | None]
     attempt: NotRequired[int]
     retries_used: NotRequired[int]
     crashes: NotRequired[int]
@@ -61,6 +63,12 @@ def crashed(
     return outcome
 
 
+# Stands for the ended workflow's id in a hook's stored arguments.
+ID_PLACEHOLDER = "<id>"
+# Begins with the time, as the ids from an enqueue do.
+NEW_ID = f"""(lpad(to_hex((extract(epoch FROM {NOW}) * 1000)::bigint), 12, '0')
+        || '7' || right(replace(gen_random_uuid()::text, '-', ''), 19))::uuid"""
+
 # Outcomes come as a map by id, and the guard uses no indexed column: a join or another index
 # would tempt the planner, whose statistics of a queue are always stale.
 FINISH = f"""
@@ -69,7 +77,8 @@ WITH finished AS (
     SET (state, result, due_at, finished_at, attempt, retries_used, crashes, holds_turn) = (
         SELECT next.state,
             CASE WHEN next.state = 'succeeded' THEN o.result END,
-            CASE WHEN ended THEN w.due_at ELSE {NOW} + o.delay * interval '1 second' END,
+            CASE WHEN ended THEN w.due_at
+                ELSE coalesce(to_timestamp(o.until), {NOW} + o.delay * interval '1 second') END,
             CASE WHEN ended THEN {NOW} END,
             CASE WHEN ended THEN w.attempt ELSE coalesce(o.attempt, w.attempt) END,
             coalesce(o.retries_used, w.retries_used),
@@ -77,27 +86,44 @@ WITH finished AS (
             w.holds_turn AND (NOT ended OR next.state = 'failed' AND EXISTS (
                 SELECT FROM {QUEUE} WHERE name = w.queue AND declared ? 'halt_on_failure'))
         FROM jsonb_to_record(%(outcomes)s::jsonb -> w.id::text) AS o(
-                state text, result text, delay float8, attempt int, retries_used int, crashes int),
+                state text, result text, delay float8, until float8, attempt int, retries_used int,
+                crashes int),
             LATERAL (SELECT CASE WHEN w.cancelling THEN 'cancelled' ELSE o.state END) next(state),
-            LATERAL (SELECT next.state IN ('succeeded', 'failed', 'cancelled')) _(ended)
+            LATERAL (SELECT next.state IN {ENDED}) _(ended)
         ),
         worker_id = NULL, cancelling = false
     WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(outcomes)s::jsonb)::uuid))
       AND claim = (%(outcomes)s::jsonb -> id::text -> 'claim')::int
       AND worker_id IS NOT DISTINCT FROM %(worker)s::uuid
     RETURNING id, state, attempt - (finished_at IS NULL)::int AS attempt,
-        %(outcomes)s::jsonb -> id::text -> 'error' AS error
+        %(outcomes)s::jsonb -> id::text -> 'error' AS error, hooks -> state AS hook,
+        state IN {ENDED} AND (relation = 'child' OR watchers IS NOT NULL) AS watched
 ),
 failures AS (
     INSERT INTO {FAILURE} (workflow_id, attempt, error_type, message, traceback)
     SELECT id, attempt, error ->> 0, error ->> 1, error ->> 2 FROM finished WHERE error IS NOT NULL
+),
+told AS (
+    INSERT INTO {REQUEST} (workflow_id, kind) SELECT id, 'changed' FROM finished WHERE watched
+),
+hooks AS (
+    INSERT INTO {WORKFLOW} (id, name, queue, priority, hooks, arguments, parent_id, relation, state,
+        due_at)
+    SELECT {NEW_ID}, new.name, new.queue, coalesce(new.priority, 0), new.hooks,
+        replace(new.arguments, '{ID_PLACEHOLDER}', id::text), id, 'hook', 'enqueued', {NOW}
+    FROM finished, jsonb_to_record(hook) new(
+        name text, queue text, priority int, hooks jsonb, arguments text)
+    WHERE hook IS NOT NULL
 )
-SELECT id::text, state FROM finished
+SELECT id::text, state, watched OR hook IS NOT NULL FROM finished
 """
 
 
 def finish(worker: str | None, outcomes: Iterable[Outcome]) -> Statement:
-    """Store the outcomes whose claim `worker` still holds, and return their ids and new states."""
+    """Store the outcomes whose claim `worker` still holds.
+
+    Each returns its id, its new state, and whether its end is news to another workflow.
+    """
     # One process can hold two claims of a workflow if it outlived its lease. The later one counts.
     by_id = {outcome["id"]: outcome for outcome in sorted(outcomes, key=lambda o: o["claim"])}
     return Statement(FINISH, {"worker": worker, "outcomes": db.to_json(by_id)})

@@ -2,14 +2,28 @@
 
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.db.models import BooleanField, QuerySet
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 
 from .. import conf
-from ..models import Failure, Request, WorkflowStatus
+from ..models import Event, Failure, Message, Step, StreamItem, Wait, WorkflowStatus
 from . import db
+from .db import WORKFLOW
 
 BATCH = 2000
+BELONGINGS = (Failure, Step, Wait, Message, Event, StreamItem)
+
+# A failed workflow may be retried, and would then read its children's results again.
+NEEDED = f"""
+(SELECT true FROM {WORKFLOW} other
+ WHERE other.id = ANY({WORKFLOW}.watchers || CASE {WORKFLOW}.relation
+     WHEN 'child' THEN {WORKFLOW}.parent_id END)
+   AND other.state || '' NOT IN ('succeeded', 'cancelled') LIMIT 1) IS NOT NULL
+OR (SELECT true FROM {WORKFLOW} other
+    WHERE other.parent_id = {WORKFLOW}.id AND other.state || '' NOT IN {db.ENDED}
+    LIMIT 1) IS NOT NULL
+"""
 
 
 def prune() -> int:
@@ -20,14 +34,14 @@ def prune() -> int:
     old = WorkflowStatus.objects.filter(
         state__in=["succeeded", "cancelled"], finished_at__lt=Now() - timedelta(seconds=retention)
     )
-    return delete(old.order_by("finished_at"))
+    return delete(old.exclude(RawSQL(NEEDED, (), BooleanField())).order_by("finished_at"))
 
 
 def delete(ended: QuerySet[WorkflowStatus]) -> int:
     """Delete one batch of ended workflows, with all that belongs to them."""
     with db.atomic():
         ids = list(ended.select_for_update(skip_locked=True).values_list("id", flat=True)[:BATCH])
-        for model in (Failure, Request, WorkflowStatus) if ids else ():
+        for model in (*BELONGINGS, WorkflowStatus) if ids else ():
             column = "id" if model is WorkflowStatus else "workflow_id"
             sql = f"DELETE FROM {model._meta.db_table} WHERE {column} = ANY(%(ids)s)"
             db.execute(sql, {"ids": ids})

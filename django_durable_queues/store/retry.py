@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ..models import WorkflowStatus
 from . import db
 from .cancel import apply_cancels
 from .db import NEXT_POSITION, NOW, WORKFLOW
@@ -11,7 +12,7 @@ from .wake import wake
 RETRY = f"""
 UPDATE {WORKFLOW}
 SET state = 'enqueued', due_at = {NOW}, finished_at = NULL, retries_used = 0, crashes = 0,
-    attempt = attempt + (claim > 0)::int,
+    attempt = attempt + coalesce(started_at >= due_at, false)::int,
     position = CASE WHEN holds_turn THEN position ELSE {NEXT_POSITION} END
 WHERE id = ANY(%(ids)s::uuid[]) AND state IN ('failed', 'cancelled')
 RETURNING queue
@@ -22,7 +23,9 @@ def retry(ids: Collection[str]) -> int:
     """Enqueue the failed and cancelled workflows among these, and return how many there are."""
     with db.atomic():
         # A cancel that came first must not be applied after this.
-        apply_cancels(ids)
+        idle = WorkflowStatus.objects.filter(id__in=ids, worker=None, requests__kind="cancel")
+        if asked := list(idle.values_list("id", flat=True)):
+            apply_cancels(asked, wait=True)
         queues = [queue for (queue,) in db.execute(RETRY, {"ids": list(ids)})]
         wake(set(queues))
     return len(queues)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from . import db
-from .db import FAILURE, REQUEST, WORKFLOW
+from .db import ENDED, FAILURE, REQUEST, WORKFLOW
 
 # A cancel counts from the moment it is asked for, though its request is applied a little later.
 STATE = f"""CASE
@@ -15,11 +15,12 @@ STATE = f"""CASE
 ENDINGS = f"""
 SELECT asked.id::text, state, result, error
 FROM unnest(%(ids)s::uuid[]) asked(id) LEFT JOIN LATERAL (
-    SELECT {STATE} AS state, result, CASE WHEN state = 'failed' THEN (
+    SELECT {STATE} AS state, result, finished_at, CASE WHEN state = 'failed' THEN (
         SELECT ARRAY[error_type, message, traceback] FROM {FAILURE}
         WHERE workflow_id = w.id ORDER BY id + 0 DESC LIMIT 1) END AS error
     FROM {WORKFLOW} w WHERE id = asked.id LIMIT 1) found ON true
-WHERE state IS NULL OR state IN ('succeeded', 'failed', 'cancelled')
+WHERE state IS NULL OR state IN {ENDED}
+ORDER BY finished_at
 """
 
 
@@ -36,5 +37,5 @@ def state_of(id: str) -> str | None:
 
 
 def endings(ids: Collection[str]) -> dict[str, Ending]:
-    """The workflows among these that have ended or do not exist."""
+    """The workflows among these that have ended, earliest first, or that do not exist."""
     return {id: Ending(*rest) for id, *rest in db.execute(ENDINGS, {"ids": list(ids)})}

@@ -15,11 +15,14 @@ class Survey(NamedTuple):
     lines: list[list[str]]
     # Seconds until the next delayed workflow is due.
     due_in: float | None
-    requests: bool
+    # The kinds of request that are yet to be applied.
+    requests: list[str]
     # The ids among those that this worker runs whose cancellation was asked for.
     cancelling: list[str]
     # Whether anything is running on the queues that were asked about.
     running: bool
+    # The database's clock, in seconds since the epoch.
+    now: float
 
     @property
     def idle(self) -> bool:
@@ -44,11 +47,13 @@ SELECT EXISTS (SELECT FROM {WORKER} WHERE id = %(worker)s),
     (SELECT coalesce(json_agg(json_build_array(queue, name)), '[]') FROM lines),
     (SELECT extract(epoch FROM min(due_at) - {NOW})::float8 FROM {WORKFLOW}
      WHERE state IN ('delayed', 'waiting')),
-    EXISTS (SELECT FROM {REQUEST}),
+    ARRAY(SELECT kind FROM unnest(ARRAY['cancel', 'changed']) kinds(kind)
+          WHERE (SELECT true FROM {REQUEST} WHERE kind = kinds.kind LIMIT 1)),
     ARRAY(SELECT id::text FROM {WORKFLOW} WHERE cancelling
           AND id = ANY(ARRAY(SELECT json_array_elements_text(%(running)s)::uuid))),
     EXISTS (SELECT FROM {WORKFLOW} WHERE state = 'running'
-            AND queue = ANY(ARRAY(SELECT json_array_elements_text(%(queues)s))))
+            AND queue = ANY(ARRAY(SELECT json_array_elements_text(%(queues)s)))),
+    extract(epoch FROM {NOW})::float8
 """
 
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Container
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import DateTimeField, Func, QuerySet
+from django.db.models import DateTimeField, Exists, Func, OuterRef, QuerySet
 from django.db.models.functions import Now
 
 from .. import conf
-from ..models import Worker, WorkflowStatus
+from ..models import Step, Worker, WorkflowStatus
 from . import db
 from .finish import again, crashed, finish
 from .queues import redeclare
@@ -80,15 +80,19 @@ def _remove(worker: Worker, crash: str | None) -> list[Recovered]:
     id = str(worker.id)
     Worker.objects.filter(id=id).delete()
     redeclare(worker.queues)
-    running = {str(row.id): row for row in _running_on(id).defer("arguments")}
-    outcomes = [
-        crashed(
-            key, w.claim, w.attempt, w.crashes, worker.workflows[w.name]["max_recoveries"], crash
-        )
-        if crash
-        else again(key, w.claim, w.attempt + 1)
-        for key, w in running.items()
-    ]
+    own_steps = Step.objects.filter(workflow=OuterRef("id"), claim=OuterRef("claim"))
+    running = _running_on(id).annotate(progressed=Exists(own_steps)).defer("arguments")
+    names, outcomes = {}, []
+    for row in running:
+        key = str(row.id)
+        names[key] = row.name
+        # A new checkpoint shows that the workflow is not what keeps crashing.
+        crashes = 0 if row.progressed else row.crashes
+        if crash:
+            allowed = worker.workflows[row.name]["max_recoveries"]
+            outcomes.append(crashed(key, row.claim, row.attempt, crashes, allowed, crash))
+        else:
+            outcomes.append(again(key, row.claim, row.attempt + 1) | {"crashes": crashes})
     return [
-        Recovered(key, running[key].name, state) for key, state in db.execute(*finish(id, outcomes))
+        Recovered(key, names[key], state) for key, state, _ in db.execute(*finish(id, outcomes))
     ]

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 
+from ..durable import tasks
+from ..durable.run import scope
 from ..signals import workflow_started
 from . import body_connections
 from .execution import Execution
@@ -64,6 +66,7 @@ class Coroutines:
         self.done = done
         self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(_DefaultExecutor(max(size, 32)))
+        self.loop.set_task_factory(tasks.create)
         self.idle: list[_SlotThread] = []
         self.tasks: set[asyncio.Task[None]] = set()
         threading.Thread(target=self._work, name="durable-queues-async", daemon=True).start()
@@ -79,7 +82,7 @@ class Coroutines:
 
     def _start(self, executions: list[Execution]) -> None:
         for execution in executions:
-            self.tasks.add(self.loop.create_task(self._run(execution), context=Context()))
+            self.tasks.add(asyncio.Task(self._run(execution), loop=self.loop, context=Context()))
 
     async def _run(self, execution: Execution) -> None:
         task = asyncio.current_task()
@@ -116,4 +119,11 @@ async def _body(execution: Execution) -> None:
     if not execution.cancelled:
         if workflow_started.receivers:
             await sync_to_async(execution.announce)()
-        execution.returned(await call())
+        execution.enter()
+        try:
+            execution.returned(await call())
+        finally:
+            execution.interrupt = None
+            scope.set(None)
+            if "tasks" in vars(execution):
+                await tasks.wind_up(execution)

@@ -3,9 +3,10 @@
 import math
 import time
 
-from ..models import Queue
-from ..store import claim, workers
+from ..models import ENDED, Queue
+from ..store import claim, waits, workers
 from ..store.cancel import apply_cancels
+from ..store.db import Row
 from ..store.promote import promote
 from ..store.wake import SURVEY, WINDOW, wake
 from . import log, watchdog
@@ -28,25 +29,27 @@ class Dequeuer(Loop):
         self.membership = Membership(id, options)
         self.slots = Slots(options.threads, options.coroutines)
         self.versions: int | None = None
-        # Shared queues with slots that this worker has freed and not filled again.
+        # Queues that other workers should look at: they have free slots, or new work.
         self.freed: set[str] = set()
         self.survey_again = False
         # Whether nothing ran on its queues at the last survey, and it has claimed nothing since.
         self.quiet = False
-        self.stuck_at = math.inf
+        self.stuck = False
+        # When bodies begin to stop at their next step, so that none is cut off inside one.
+        self.leave_at = math.inf
 
     def turn(self) -> float | None:
         now = time.monotonic()
         self.collect()
         self.hear(now)
-        if (self.vitals.drain or now >= self.stuck_at) and not self.membership.draining:
+        if (self.vitals.drain or self.stuck) and not self.membership.draining:
             self.drain()
         if now >= self.survey_at:
             self.catch_up()
         deadline = self.vitals.deadline
         may_claim = now < deadline and not self.membership.draining
         asks = self.slots.plan(now) if may_claim else []
-        answers = self.exchange(asks)
+        answers = self.outbox.exchange(asks)
         if asks and time.monotonic() > deadline:
             # The reply is older than the lease, so others may have been given these workflows.
             self.connected()
@@ -76,23 +79,24 @@ class Dequeuer(Loop):
         self.vitals.holds_shared = self.slots.holds_shared
         return collected
 
-    def stored(self, batch: list[Execution], states: dict[str, str]) -> None:
-        super().stored(batch, states)
-        for execution in batch:
-            state = states.get(execution.id)
-            if state == "enqueued":
-                self.slots.wake(execution.claimed.queue)
-                self.freed.add(execution.claimed.queue)
-            elif state == "delayed":
-                due = time.monotonic() + execution.outcome.get("delay", 0)
-                self.survey_at = min(self.survey_at, due)
+    def stored(self, stopped: list[Execution], rows: list[Row]) -> None:
+        super().stored(stopped, rows)
+        if any(news for _, _, news in rows):
+            self.survey_at = 0
+        for execution in stopped:
+            # Where a workflow that has not ended will be seen again is for a survey to find.
+            if execution.outcome["state"] not in ENDED or execution.suspect:
+                self.survey_at = 0
+                if execution.outcome["state"] == "enqueued":
+                    self.freed.add(execution.claimed.queue)
 
     def accept(self, ask: claim.Ask, answer: claim.Answer | None) -> None:
         if answer is None:
             self.survey_at = 0
             return
         workflows = self.membership.workflows
-        executions = [Execution(claimed, workflows[claimed.name]) for claimed in answer.claimed]
+        executions = [Execution(self, row, workflows[row.name]) for row in answer.claimed]
+        self.read_histories(executions)
         for execution in executions:
             self.slots.take(ask.queue, execution.pool)
         if executions:
@@ -126,20 +130,25 @@ class Dequeuer(Loop):
         for queue, name in found.lines:
             if name in self.membership.workflows:
                 self.slots.wake(queue)
-        if found.requests:
+        if "cancel" in found.requests:
             apply_cancels()
-        if found.due_in is not None:
-            self.survey_at = min(self.survey_at, now + max(found.due_in, WINDOW))
-            if found.due_in <= 0:
-                queues = [queue for (queue,) in self.link.run([promote()])[0]]
-                self.freed.update(queues)
-                for queue in queues:
-                    self.slots.wake(queue)
+        if "changed" in found.requests:
+            self.joined(self.link.run(waits.resolve())[-1])
+        if found.due_in is not None and found.due_in <= 0:
+            self.joined(self.link.run([promote()])[0])
+        if found.requests or found.due_in is not None:
+            pause = WINDOW if found.requests else max(found.due_in or 0, WINDOW)
+            self.survey_at = min(self.survey_at, now + pause)
         if self.survey_again:
             self.survey_at, self.survey_again = min(self.survey_at, now + WINDOW), False
-        cancelled = [e.cancelled_at for e in self.running.values() if e.cancelled_at]
-        self.stuck_at = min(cancelled, default=math.inf) + self.options.shutdown_timeout
+        self.stuck = any(map(self.is_stuck, self.running.values()))
         self.quiet = found.idle
+
+    def joined(self, rows: list[Row]) -> None:
+        """Workflows have joined the lines of these queues."""
+        for (queue,) in rows:
+            self.freed.add(queue)
+            self.slots.wake(queue)
 
     def read_queues(self) -> None:
         for row in Queue.objects.filter(name__in=self.membership.queues):
@@ -154,24 +163,30 @@ class Dequeuer(Loop):
             log.warning("This worker's lease expired, so its workflows went to other workers.")
             if self.vitals.holds_shared:
                 watchdog.die(self.vitals)
-        held = workers.release_unknown(self.id, {*self.running, *(e.key for e in self.stopped)})
+        stopped = self.outbox.stopped
+        held = workers.release_unknown(self.id, {*self.running, *(e.key for e in stopped)})
         # An outcome whose claim is over was stored by a transaction whose reply was lost.
-        over = [execution for execution in self.stopped if execution.key not in held]
-        self.stopped = [execution for execution in self.stopped if execution.key in held]
+        over = [execution for execution in stopped if execution.key not in held]
+        self.outbox.items = [item for item in self.outbox.items if item not in over]
         stored = [e for e in over if not was_reaped and not e.suspect]
-        self.stored(over, {execution.id: execution.outcome["state"] for execution in stored})
+        self.stored(over, [(e.id, e.outcome["state"], True) for e in stored])
 
     def drain(self) -> None:
         if not self.vitals.drain:
-            log.warning("A cancelled workflow has not stopped, so this worker will be replaced.")
+            log.warning(
+                "A cancelled or timed-out body has not stopped, so this worker will be replaced."
+            )
         self.vitals.retiring = self.membership.draining = True
+        self.leave_at = time.monotonic() + self.options.shutdown_timeout / 2
         self.membership.register()
 
     def rest(self, may_claim: bool, now: float) -> float | None:
         """With nothing to claim: how long to sleep, or None to exit."""
         if self.membership.draining:
-            grace = self.options.shutdown_timeout
-            if all(e.cancelled_at and now - e.cancelled_at >= grace for e in self.running.values()):
+            if now >= self.leave_at:
+                for execution in self.running.values():
+                    execution.leaving = True
+            if all(map(self.is_stuck, self.running.values())):
                 return None
         elif self.options.burst and not self.running:
             if self.quiet and may_claim:

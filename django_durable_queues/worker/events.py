@@ -23,7 +23,7 @@ class Events:
     def finished(self, executions: list[Execution], states: dict[str, str]) -> None:
         """`states` has the state that each outcome led to, unless the outcome was refused."""
         if not (workflow_finished.receivers or log.logger.isEnabledFor(logging.INFO)):
-            executions = [e for e in executions if states.get(e.id) != "succeeded"]
+            executions = [e for e in executions if states.get(e.id) not in ("succeeded", "waiting")]
         if executions:
             self.room.acquire()
             self.thread.jobs.put(partial(self._tell, executions, states))
@@ -58,6 +58,8 @@ def _log(execution: Execution, state: str | None) -> None:
     match state:
         case "succeeded":
             log.info("Succeeded %s %s in %s s.", *subject, f"{execution.seconds:.3f}")
+        case "waiting":
+            log.info("Waiting %s %s.", *subject)
         case "cancelled":
             log.info("Cancelled %s %s.", *subject)
         case "failed":

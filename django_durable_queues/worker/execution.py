@@ -1,13 +1,16 @@
-"""One attempt at a workflow, from its claim to its outcome."""
+"""One execution of a workflow's body, from its claim to its outcome."""
 
+import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from .. import arguments, values
-from ..api import Handle, Workflow
-from ..api.context import Current, executing
+from ..api import Handle, Workflow, registry
+from ..durable.history import Site
+from ..durable.run import Interrupted, Run, Saving, Scope, Waiting, scope
+from ..exceptions import ReplayDiverged
 from ..signals import workflow_started
 from ..store.claim import Claimed
 from ..store.finish import Error, Outcome, again, crashed, failed
@@ -22,41 +25,70 @@ class TransactionLeftOpen(Exception):
     pass
 
 
-class Execution(Current):
+class Host(Protocol):
+    def submit(self, saving: Saving) -> None: ...
+    def clock(self) -> tuple[float, float]: ...
+
+
+class Execution(Run):
     """A pool takes it through `begin`, the body, `returned` or `raised`, `tidy` and `conclude`."""
 
     result: str | None = None
     error: BaseException | None = None
     outage: str | None = None
-    outcome: Outcome
+    # The monotonic time from which the body should have stopped.
+    stop_at = math.inf
     seconds = 0.0
-    # Set by a pool that can interrupt the body. Any thread may call it.
-    interrupt: Callable[[], object] | None = None
-    cancelled_at = 0.0
+    outcome: Outcome
+    escapes: tuple[Site, ...] = ()
 
-    def __init__(self, claimed: Claimed, workflow: Workflow[..., Any], alone: bool = False) -> None:
+    def __init__(
+        self, host: Host, claimed: Claimed, workflow: Workflow[..., Any], alone: bool = False
+    ) -> None:
+        self.host = host
         self.claimed = claimed
         self.workflow = workflow
-        self.id = claimed.id
+        self.id, self.claim = self.key = claimed.id, claimed.claim
         self.attempt = claimed.attempt
-        self.cancelled = bool(claimed.cancelled)
-        self.key = (claimed.id, claimed.claim)
         self.began = time.monotonic()
+        if claimed.cancelled:
+            self.stop_at = self.began
         # Any workflow may be near one crash. Past that it gets a process to itself, and does so
         # before a crash can fail it.
         self.suspect = not alone and claimed.crashes >= min(2, workflow.max_recoveries or 1)
         self.pool = COROUTINES if workflow.is_async and not self.suspect else THREADS
 
+    @property
+    def cancelled(self) -> bool:
+        return self.stop_at != math.inf
+
+    def submit(self, saving: Saving) -> None:
+        self.host.submit(saving)
+
+    def clock(self) -> tuple[float, float]:
+        return self.host.clock()
+
+    def is_outage(self, error: BaseException) -> bool:
+        outage = body_connections.outage(error)
+        self.outage = self.outage or outage
+        return bool(outage)
+
+    def has(self, name: str) -> bool:
+        return registry.has_checkpoint_name(name)
+
     def cancel(self) -> None:
         if not self.cancelled:
-            self.cancelled_at = time.monotonic()
-            self.cancelled = True
+            self.stop_at = time.monotonic()
             if self.interrupt:
                 self.interrupt()
 
+    @property
+    def overdue_since(self) -> float:
+        step_due = self.step_due
+        return min(self.stop_at, step_due[0]) if step_due else self.stop_at
+
     def begin(self) -> Callable[[], Any]:
-        """Enter the execution in the current context, and return the body's call."""
-        executing.set(self)
+        """Decode the arguments, and return the body's call."""
         args, kwargs = arguments.decode(self.claimed.arguments)
         log.debug("Started %s %s (attempt %s).", self.claimed.name, self.id, self.attempt)
         return partial(self.workflow.function, *args, **kwargs)
@@ -64,10 +96,19 @@ class Execution(Current):
     def announce(self) -> None:
         workflow_started.send_robust(self.workflow, **self.signal_arguments())
 
+    def enter(self) -> None:
+        """From here on, the calls that are made in this context are the body's."""
+        scope.set(Scope(self))
+
     def signal_arguments(self) -> dict[str, Any]:
         return {"handle": Handle(self.id), "queue": self.claimed.queue, "attempt": self.attempt}
 
     def returned(self, value: object) -> None:
+        if self.checkpoints and self.halted is None and (site := self.history.missed_wait()):
+            self.halted = ReplayDiverged(
+                f"The body returned without coming back to {site}, where it was waiting. "
+                "Keep the body deterministic, and guard changed code with patched()."
+            )
         self.result = values.encode(value, "result")
 
     def raised(self, error: BaseException) -> None:
@@ -75,7 +116,8 @@ class Execution(Current):
 
     def tidy(self) -> None:
         """Runs on the thread whose connections the body used."""
-        self.outage = None if self.error is None else body_connections.outage(self.error)
+        if self.error is not None:
+            self.is_outage(self.error)
         if (alias := body_connections.after_body()) and self.error is None:
             self.error = TransactionLeftOpen(
                 f"The body left a transaction open on the database {alias!r}. It was rolled back."
@@ -88,15 +130,33 @@ class Execution(Current):
         except BaseException as error:  # From the user's retry_on.
             self.error = error
             self.outcome = failed(*self.key, Error.of(error))
+        if self.claimed.crashes and self._made_progress:
+            self.outcome.setdefault("crashes", 0)
+        self.over = True
+
+    @property
+    def _made_progress(self) -> bool:
+        return self.history.size > self.history.last
 
     def crash(self, cause: str, delay: float = 0) -> Outcome:
-        allowed = self.workflow.max_recoveries
-        return crashed(*self.key, self.attempt, self.claimed.crashes, allowed, cause, delay)
+        crashes = 0 if self._made_progress else self.claimed.crashes
+        return crashed(*self.key, self.attempt, crashes, self.workflow.max_recoveries, cause, delay)
 
     def _decide(self) -> Outcome:
         id, claim = self.key
+        halted = self.halted
         if self.cancelled:
+            self.error = None
             return {"id": id, "claim": claim, "state": "cancelled"}
+        if isinstance(halted, Waiting):
+            self.error = None
+            until = None if halted.until == math.inf else halted.until
+            return {"id": id, "claim": claim, "state": "waiting", "until": until}
+        if isinstance(halted, Interrupted):
+            # A guard refused a write, so the workflow is cancelled or another worker has it.
+            return again(id, claim, self.attempt)
+        if halted is not None:
+            self.error = halted
         if self.error is None and self.result is not None:
             return {"id": id, "claim": claim, "state": "succeeded", "result": self.result}
         assert self.error is not None
@@ -105,8 +165,9 @@ class Execution(Current):
         if self.outage == "lost":
             # It counts, or a body that always ends its own connection would never end.
             return self.crash("Its database connection was lost.", delay=self.claimed.crashes)
+        self.escapes = tuple(self.escaped(self.error))
         used = self.claimed.retries_used
-        delay = self.workflow.retries.delay(self.error, used)
+        delay = self.workflow.retries.delay(self.error, used) if halted is None else None
         if delay is None:
             return failed(id, claim, Error.of(self.error))
         outcome = again(id, claim, self.attempt + 1, delay)

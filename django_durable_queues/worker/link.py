@@ -109,7 +109,9 @@ class Link:
             finally:
                 if self.raw.pgconn.transaction_status == TransactionStatus.INERROR:
                     self.raw.rollback()
-            return [cursor.fetchall() for cursor in cursors[wanted]]
+            return [
+                cursor.fetchall() if cursor.rownumber == 0 else [] for cursor in cursors[wanted]
+            ]
 
     def fileno(self) -> int:
         assert self.raw is not None

@@ -1,29 +1,29 @@
-"""Running executions and storing their outcomes. `Dequeuer` adds the claiming."""
+"""Running executions and storing what they produce. `Dequeuer` adds the claiming."""
 
 import time
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-from django.db import DatabaseError
-
 from .. import conf
-from ..store import db
-from ..store.claim import Ask, claim, locks
-from ..store.finish import Error, failed, finish
+from ..durable.run import Saving
+from ..store.checkpoints import Checkpoint, histories
+from ..store.db import Row
 from ..store.survey import Survey, survey
 from . import threads
+from .clock import Clock
 from .coroutines import Coroutines
 from .events import Events
 from .execution import Execution
 from .inbox import Inbox
 from .link import OUTAGE, RECONNECT_INTERVAL, Link
 from .options import Options
+from .outbox import Item, Outbox
 from .slots import THREADS
 
-
-class OutcomeRefused(Exception):
-    pass
+# The longest that a cancelled or timed-out body may go on before its process is given up.
+GRACE = 10
 
 
 class Loop(ABC):
@@ -31,17 +31,23 @@ class Loop(ABC):
         self.id = id
         self.options = options
         self.link = Link("worker")
-        self.inbox: Inbox[Execution] = Inbox()
+        self.inbox: Inbox[Item] = Inbox()
+        self.outbox = Outbox(id, self.link, self.stored)
         self.events = Events()
         self.threads = threads.Threads()
         self.running: dict[tuple[str, int], Execution] = {}
-        # Executions that have stopped, and whose outcomes are not known to be stored.
-        self.stopped: list[Execution] = []
         self.survey_at = 0.0
+        self.database_clock = Clock()
 
     @cached_property
     def coroutines(self) -> Coroutines:
         return Coroutines(self.options.coroutines, self.inbox.put)
+
+    def submit(self, saving: Saving) -> None:
+        self.inbox.put(saving)
+
+    def clock(self) -> tuple[float, float]:
+        return self.database_clock.read()
 
     @abstractmethod
     def turn(self) -> float | None:
@@ -59,6 +65,7 @@ class Loop(ABC):
                     self.connected()
                     self.survey_at = 0
                 if (pause := self.turn()) is None:
+                    self.give_up()
                     return self.events.flush()
                 if (
                     pause > 0
@@ -70,6 +77,14 @@ class Loop(ABC):
                 self.link.drop(error)
                 time.sleep(RECONNECT_INTERVAL)
                 self.collect()
+
+    def read_histories(self, executions: Sequence[Execution]) -> None:
+        if resumed := {e.id: e for e in executions if e.claim > 1 and not e.suspect}:
+            found = defaultdict(list)
+            for id, *checkpoint in self.link.run([histories(resumed)])[0]:
+                found[id].append(Checkpoint(*checkpoint))
+            for id, checkpoints in found.items():
+                resumed[id].checkpoints = checkpoints
 
     def start(self, executions: Sequence[Execution]) -> None:
         self.running.update((execution.key, execution) for execution in executions)
@@ -84,69 +99,37 @@ class Loop(ABC):
         threads.run(execution, self.inbox.put)
 
     def collect(self) -> list[Execution]:
-        """Move executions that have stopped out of the inbox, and return those."""
-        items = self.inbox.items
-        collected = [items.popleft() for _ in range(len(items))]
-        for execution in collected:
+        """Move what has come in to the outbox, and return the executions that have stopped."""
+        items = [self.inbox.items.popleft() for _ in range(len(self.inbox.items))]
+        self.outbox.items += items
+        stopped = [item for item in items if not isinstance(item, Saving)]
+        for execution in stopped:
             del self.running[execution.key]
-        self.stopped += collected
-        return collected
+        return stopped
 
-    def exchange(self, asks: Sequence[Ask] = ()) -> list[list[db.Row]]:
-        """Store the outcomes and make the claims, in one round trip. Return the claims' rows."""
-        while (size := _batch_size(self.stopped)) < len(self.stopped):
-            self._write(self.stopped[:size], ())
-        return self._write(self.stopped[:], asks) if self.stopped or asks else []
-
-    def _write(self, batch: list[Execution], asks: Sequence[Ask]) -> list[list[db.Row]]:
-        statements = [locks(self.id, asks)]
-        if batch:
-            statements.append(finish(self.id, (execution.outcome for execution in batch)))
-        try:
-            results = self.link.run([*statements, *(claim(self.id, ask) for ask in asks)])
-        except OUTAGE:
-            raise
-        except DatabaseError as error:
-            return self._write_apart(batch, asks, error)
-        if batch:
-            del self.stopped[: len(batch)]
-            self.stored(batch, dict(results[1]))
-        return results[len(statements) :]
-
-    def _write_apart(
-        self, batch: list[Execution], asks: Sequence[Ask], error: DatabaseError
-    ) -> list[list[db.Row]]:
-        """Find the outcome that the database refuses, and fail only its workflow."""
-        if len(batch) == 1 and not asks:
-            (execution,) = batch
-            if isinstance(execution.error, OutcomeRefused):
-                raise error
-            execution.error = OutcomeRefused(f"Its outcome could not be stored: {error}")
-            execution.outcome = failed(*execution.key, Error.of(execution.error))
-        elif not batch:
-            raise error
-        for execution in batch:
-            self._write([execution], ())
-        return self._write([], asks) if asks else []
-
-    def stored(self, batch: list[Execution], states: dict[str, str]) -> None:
-        self.events.finished(batch, states)
+    def stored(self, stopped: list[Execution], rows: list[Row]) -> None:
+        """`rows` are those that `finish` returned."""
+        self.events.finished(stopped, {id: state for id, state, _ in rows})
 
     def survey(self, queues: Sequence[str] = ()) -> Survey:
         """Read what there is to do, and pass on the cancels."""
+        asked_at = time.monotonic()
         ((row,),) = self.link.run([survey(self.id, [id for id, _ in self.running], queues)])
         found = Survey(*row)
+        self.database_clock.set(found.now, asked_at)
         self.survey_at = time.monotonic() + conf.get().poll_interval
         for execution in self.running.values() if found.cancelling else ():
             if execution.id in found.cancelling:
                 execution.cancel()
         return found
 
+    def is_stuck(self, execution: Execution) -> bool:
+        grace = min(GRACE, self.options.shutdown_timeout)
+        return time.monotonic() >= execution.overdue_since + grace
 
-def _batch_size(executions: list[Execution]) -> int:
-    size = 0
-    for count, execution in enumerate(executions, 1):
-        size += len(execution.result or "") + (50_000 if execution.error else 0)
-        if size > db.MAX_BATCH_BYTES:
-            return count
-    return len(executions)
+    def give_up(self) -> None:
+        """Record the timeouts of steps that will not return, so that no replay hangs on them."""
+        for execution in self.running.values():
+            if step_due := execution.step_due:
+                self.outbox.items.append(Saving(execution, step_due[1](), lambda: None))
+        self.outbox.exchange()

@@ -133,7 +133,7 @@ class Slots:
         got = len(answer.claimed)
         if queue.limits.shared and got >= answer.room:
             queue.ready.clear()
-        elif got < ask.total:
+        elif got < ask.total and not answer.more:
             by_pool = Counter(pools)
             asked = {THREADS: ask.threads, COROUTINES: ask.coroutines}
             queue.ready -= {pool for pool in POOLS if by_pool[pool] < asked[pool]}

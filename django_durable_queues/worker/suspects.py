@@ -4,10 +4,15 @@ That process writes under the claim of the worker that started it, and dies with
 """
 
 import time
+from contextlib import suppress
+
+from django.db import Error as DatabaseError
 
 from ..api import registry
+from ..models import Step
 from ..store.claim import Claimed
 from ..store.wake import SURVEY
+from . import body_connections
 from .execution import Execution
 from .loop import Loop
 from .options import Options
@@ -24,6 +29,11 @@ def run_alone(worker: str, options: Options, execution: Execution) -> None:
         how = describe_exit(spawn(options, job).wait())
     except OSError as error:
         how = f"could not start ({error})"
+    with suppress(DatabaseError):
+        execution.history.size += Step.objects.filter(
+            workflow__id=execution.id, claim=execution.claim
+        ).count()
+    body_connections.close_all()
     # If the process stored an outcome, the claim is over and this one is refused.
     execution.outcome = execution.crash(f"The process that ran it alone {how}.")
 
@@ -31,15 +41,20 @@ def run_alone(worker: str, options: Options, execution: Execution) -> None:
 class SoloLoop(Loop):
     def __init__(self, id: str, options: Options, claimed: Claimed) -> None:
         super().__init__(id, options)
-        self.start([Execution(claimed, registry.workflows[claimed.name], alone=True)])
+        self.unstarted = [Execution(self, claimed, registry.workflows[claimed.name], alone=True)]
 
     def connected(self) -> None:
-        """Nothing to catch up with: an outcome that is sent twice is refused the second time."""
+        self.survey()
+        self.read_histories(self.unstarted)
+        self.start(self.unstarted)
+        self.unstarted = []
 
     def turn(self) -> float | None:
         self.collect()
-        self.exchange()
+        self.outbox.exchange()
         if SURVEY in self.link.hints or time.monotonic() >= self.survey_at:
             self.survey()
         self.link.hints.clear()
-        return self.survey_at - time.monotonic() if self.running else None
+        if all(map(self.is_stuck, self.running.values())):
+            return None
+        return self.survey_at - time.monotonic()

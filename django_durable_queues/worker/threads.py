@@ -49,4 +49,5 @@ def _body(execution: Execution) -> None:
     if not execution.cancelled:
         if workflow_started.receivers:
             execution.announce()
+        execution.enter()
         execution.returned(call())

@@ -36,7 +36,7 @@ class Claimant:
 
     def store(self, outcome):
         """The state that the outcome led to, or None if it was refused."""
-        return dict(db.execute(*finish(self.id, [outcome]))).get(outcome["id"])
+        return next((state for _, state, _ in db.execute(*finish(self.id, [outcome]))), None)
 
     def succeed(self, claimed, value=None):
         outcome = {"id": claimed.id, "claim": claimed.claim, "state": "succeeded"}

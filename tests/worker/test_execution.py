@@ -9,20 +9,15 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.db import connection, transaction
 
-from django_durable_queues import WorkflowCancelled, WorkflowFailed
+from django_durable_queues import WorkflowCancelled
 from django_durable_queues.models import Failure, WorkflowStatus
 from tests.app.models import Note
 from tests.app.workflows import basic
 from tests.app.workflows.basic import aecho, awork, echo, fail, flaky, work
 from tests.support import journal
 from tests.support.fleet import is_dead
+from tests.support.handles import failure
 from tests.support.journal import started, until
-
-
-def failure(handle):
-    with pytest.raises(WorkflowFailed) as caught:
-        handle.result(30)
-    return caught.value
 
 
 def test_values_come_back_equal(fleet):

@@ -17,6 +17,10 @@ from ..arguments import count, duration
 class Command(BaseCommand):
     help = "Runs workflows, until SIGTERM or Ctrl-C."
 
+    def get_check_kwargs(self, options: dict[str, Any]) -> Any:
+        # No check may need the database, whose absence is waited out.
+        return {"databases": []}
+
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
         names: dict[str, Any] = {

@@ -1,0 +1,180 @@
+"""One durable call in a body: finding its past, and recording what comes of it."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import Error as DatabaseError
+from django.db.transaction import TransactionManagementError
+
+from .. import conf, values
+from ..exceptions import (
+    ReplayDiverged,
+    TooManyCheckpoints,
+    WorkflowCancelled,
+    WorkflowFailed,
+    WorkflowFinished,
+    WorkflowNotFound,
+)
+from ..store import checkpoints, db
+from ..store.checkpoints import Checkpoint
+from . import errors
+from .history import Site
+from .io import Blocking
+from .run import Interrupted, Run, Scope, scope
+
+MAX_CHECKPOINTS = 100_000
+
+# Errors that tell of another workflow's state, and so must replay as they first came.
+ANSWERS = (WorkflowFailed, WorkflowCancelled, WorkflowFinished, WorkflowNotFound)
+
+
+class Operation:
+    """Made when the call is made, not when it is awaited, since that is what numbers it."""
+
+    __slots__ = ("began", "cause", "here", "past", "run", "step")
+
+    def __init__(
+        self, here: Scope, names: Sequence[str], fingerprint: str = "", key: str | None = None
+    ) -> None:
+        self.here = here
+        self.run = run = here.run
+        run.proceed()
+        if key is None:
+            site = Site(here.branch, names[0], str(here.count(names[0])))
+        else:
+            site = Site("", names[0], f"{run.shared.count((names[0], key))} {key}")
+        # Under the first of its former names, so that a rename keeps the step's key.
+        self.step = site._replace(name=names[1]) if len(names) > 1 else site
+        self.past = past = run.history.visit(site, names[1:], fingerprint)
+        here.reached = past.number or run.history.size
+        self.began = time.monotonic()
+        self.cause: Exception | None = None
+        if past.fingerprint != fingerprint:
+            run.halt(
+                ReplayDiverged(
+                    f"{site} has other arguments than when it first ran. Keep the body "
+                    "deterministic, name calls in a loop with using(key=...), or guard changed "
+                    "code with patched()."
+                )
+            )
+
+    async def begin(self, io: Blocking) -> Checkpoint | None:
+        """The recorded outcome, or None if the call is to be made now."""
+        run, past = self.run, self.past
+        await io.arrive(run, past.number if past.outcome else 0)
+        if not past.outcome:
+            run.proceed()
+            if run.history.names:
+                self._check_names()
+            if run.history.size >= MAX_CHECKPOINTS:
+                run.halt(
+                    TooManyCheckpoints(
+                        f"{past.site} is past the limit of {MAX_CHECKPOINTS:,} checkpoints in one "
+                        "workflow. Do more in each step, or go on in a new workflow."
+                    )
+                )
+        return past.outcome
+
+    def _check_names(self) -> None:
+        for name in sorted(self.run.history.names):
+            if not self.run.has(name):
+                self.run.halt(
+                    ReplayDiverged(
+                        f"The history has {name}, which the code no longer has, so "
+                        f"{self.past.site} may be the same work under a new name. If it was moved "
+                        "or renamed, put the old name in aliases=; if it was removed, keep its "
+                        "definition until its workflows have ended. Then retry."
+                    )
+                )
+        self.run.history.names = set()
+
+    def outcome(self, result: str | None = None, error: Exception | None = None) -> Checkpoint:
+        self.cause = error
+        text = None if error is None else errors.dump(error)
+        seconds = time.monotonic() - self.began
+        return Checkpoint(*self.past.site, 0, self.past.fingerprint, result, text, None, seconds)
+
+    def pause(self, due: float | None, error: Exception | None = None) -> Checkpoint:
+        return self.outcome(error=error)._replace(part=len(self.past.pauses) + 1, due=due)
+
+    async def save(self, io: Blocking, checkpoint: Checkpoint) -> Checkpoint:
+        """Store a checkpoint through the worker, along with those of its other bodies."""
+        self.run.history.size += 1
+        self.run.stepping += 1
+        try:
+            held = (await io.save(self.run, checkpoint)).held
+        finally:
+            self.run.stepped()
+        if held is not True:
+            self.run.halt(held or Interrupted())
+        if checkpoint.part:
+            self.past.pauses.append(checkpoint)
+        return checkpoint
+
+    def commit(self, action: Callable[[], Checkpoint | None]) -> Checkpoint | None:
+        """Do the action and store the checkpoint that it returns in one transaction."""
+        if checkpoint := fenced(self.run, action):
+            self.run.history.size += 1
+        return checkpoint
+
+    def own_write(self, action: Callable[[], str | None]) -> Checkpoint | None:
+        """Commit an action of this package, which returns its result or None for "not yet"."""
+
+        def write() -> Checkpoint | None:
+            try:
+                return None if (result := action()) is None else self.outcome(result)
+            except ANSWERS as error:
+                return self.outcome(error=error)
+
+        token = self.enter()
+        try:
+            with guarding(self.run):
+                return self.commit(write)
+        finally:
+            scope.reset(token)
+
+    def enter(self) -> Any:
+        """Until the token is reset, the calls that are made are part of this one."""
+        return scope.set(Scope(self.run, self.here.branch, self.step))
+
+    def unpack(self, checkpoint: Checkpoint) -> Any:
+        """Return or raise what is stored, the first time too, so that a replay is no different."""
+        if checkpoint.error is None:
+            return values.decode(checkpoint.result) if checkpoint.result else None
+        error = errors.load(checkpoint.error)
+        self.run.failures[id(error)] = error, self.past.site
+        if self.cause is None:
+            error.add_note(f"First raised here:\n{errors.summary(checkpoint.error).traceback}")
+        raise error from self.cause
+
+
+def fenced(run: Run, write: Callable[[], Checkpoint | None]) -> Checkpoint | None:
+    """Commit the write, and the checkpoint that it returns, only if the run still has its claim."""
+    # The guard comes last, so that no lock on the workflow is held while a step runs.
+    patience = None if db.in_users_transaction() else conf.get().lease / 3
+    with db.atomic():
+        checkpoint = write()
+        if not checkpoints.hold(run.id, run.claim, checkpoint, patience):
+            run.halt(Interrupted())
+    return checkpoint
+
+
+@contextmanager
+def guarding(run: Run) -> Iterator[None]:
+    """An outage ends the execution. A body that caught it would take a path that no replay does."""
+    try:
+        yield
+    except DatabaseError as error:
+        if run.is_outage(error):
+            run.halt(error)
+        raise
+
+
+def refuse_in_transaction(what: str) -> None:
+    if db.in_users_transaction():
+        raise TransactionManagementError(
+            f"{what} cannot run inside transaction.atomic(), because a rollback would not undo "
+            "its checkpoint. Move it out, or put the whole block in a @step(atomic=True)."
+        )

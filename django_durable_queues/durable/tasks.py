@@ -1,0 +1,67 @@
+"""Following the asyncio tasks of a body, each of which is a branch of its history."""
+
+import asyncio
+import heapq
+from contextvars import copy_context
+from hashlib import blake2b
+from typing import Any
+
+from .run import Run, Scope, Tasks, in_body, scope
+
+MAX_BRANCH_LENGTH = 400
+# Turns of the event loop that one replayed outcome gets to reach whatever awaits it.
+SETTLING_TURNS = 6
+
+
+def create(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
+    """The event loop's task factory. A branch is named after its coroutine, and numbered."""
+    context = options.get("context")
+    parent = in_body() if context is None else context.copy().run(in_body)
+    if parent is None:
+        return asyncio.Task(coroutine, loop=loop, **options)
+    name = getattr(coroutine, "__name__", "task")
+    branch = f"{parent.branch}{name}#{parent.count(('task', name))}/"
+    if len(branch) > MAX_BRANCH_LENGTH:
+        branch = f"{blake2b(branch.encode(), digest_size=16).hexdigest()}/"
+    options["context"] = context = copy_context() if context is None else context.copy()
+    context.run(scope.set, Scope(parent.run, branch))
+    task = asyncio.Task(coroutine, loop=loop, **options)
+    tasks = parent.run.tasks
+    tasks.live.add(task)
+    task.add_done_callback(tasks.live.discard)
+    task.add_done_callback(tasks.engaged.discard)
+    return task
+
+
+def settle(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
+
+
+async def engage(tasks: Tasks, number: int) -> None:
+    """Note that this task makes durable calls. Replays return in the order that they first did."""
+    if (task := asyncio.current_task()) in tasks.live:
+        tasks.engaged.add(task)
+    if number:
+        loop = asyncio.get_running_loop()
+        if not tasks.replies:
+            loop.call_soon(_reply, tasks, SETTLING_TURNS)
+        heapq.heappush(tasks.replies, (number, future := loop.create_future()))
+        await future
+
+
+def _reply(tasks: Tasks, turns: int) -> None:
+    if not turns:
+        settle(heapq.heappop(tasks.replies)[1])
+    if tasks.replies:
+        asyncio.get_running_loop().call_soon(_reply, tasks, (turns or SETTLING_TURNS) - 1)
+
+
+async def wind_up(run: Run) -> None:
+    """Once the body has ended, let its steps in progress finish, and stop the rest of its tasks."""
+    run.over = True
+    while engaged := run.tasks.engaged.copy():
+        if run.cancelled or not run.stepping:
+            for task in engaged:
+                task.cancel()
+        await asyncio.wait(engaged, timeout=0.1)

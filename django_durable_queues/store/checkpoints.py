@@ -1,0 +1,114 @@
+"""Writing and reading checkpoints."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from ..models import Step
+from . import db
+from .db import NOW, STEP, WORKFLOW, Statement
+
+
+class Checkpoint(NamedTuple):
+    branch: str
+    name: str
+    call: str
+    part: int
+    fingerprint: str
+    result: str | None = None
+    error: str | None = None
+    # When the pause ends, in seconds since the epoch on the database's clock.
+    due: float | None = None
+    seconds: float = 0
+
+
+# The lock keeps the claim from being taken away before this transaction commits.
+HELD = f"""
+SELECT FROM {WORKFLOW}
+WHERE id = new.workflow AND claim = new.claim AND worker_id IS NOT NULL LIMIT 1 FOR SHARE"""
+
+COLUMNS = """workflow_id, claim, branch, name, call, part, fingerprint, result, error, due_at,
+    started_at"""
+
+SAVE = f"""
+WITH new AS MATERIALIZED (
+    SELECT (c ->> 0)::uuid AS workflow, (c ->> 1)::int AS claim, c
+    FROM jsonb_array_elements(%(checkpoints)s) c
+),
+held AS MATERIALIZED (SELECT new.* FROM new, LATERAL ({HELD}) guard),
+saved AS (
+    INSERT INTO {STEP} ({COLUMNS})
+    SELECT workflow, claim, c ->> 2, c ->> 3, c ->> 4, (c ->> 5)::int, c ->> 6, c ->> 7, c ->> 8,
+        to_timestamp((c ->> 9)::float8), {NOW} - (c ->> 10)::float8 * interval '1 second'
+    FROM held ON CONFLICT DO NOTHING
+)
+SELECT DISTINCT workflow::text, claim FROM held
+"""
+
+SAVE_ONE = f"""
+INSERT INTO {STEP} ({COLUMNS})
+SELECT id, claim, %(branch)s, %(name)s, %(call)s, %(part)s, %(fingerprint)s, %(result)s, %(error)s,
+    to_timestamp(%(due)s), {NOW} - %(seconds)s * interval '1 second'
+FROM ({{guard}}) held RETURNING true
+"""
+
+GUARD = f"""
+SELECT id, claim {{also}} FROM {WORKFLOW}
+WHERE id = %(id)s AND claim = %(claim)s AND worker_id IS NOT NULL AND NOT cancelling FOR SHARE"""
+# A process that freezes between the guard and its commit must not hold up recovery.
+IMPATIENT = ", set_config('idle_in_transaction_session_timeout', %(patience)s, true)"
+
+HISTORIES = f"""
+SELECT workflow_id::text, branch, name, call, part, fingerprint, result, error,
+    extract(epoch FROM due_at)::float8
+FROM {STEP}
+WHERE workflow_id = ANY(ARRAY(SELECT json_array_elements_text(%(ids)s)::uuid)) AND escaped = 0
+ORDER BY id + 0
+"""
+
+ESCAPE = f"""
+UPDATE {STEP} SET escaped = (%(claims)s::jsonb ->> workflow_id::text)::int
+WHERE id = ANY(ARRAY(
+    SELECT step.id
+    FROM json_to_recordset(%(calls)s) new(workflow uuid, claim int, site text[]),
+        LATERAL ({HELD}) guard,
+        LATERAL (SELECT id FROM {STEP} WHERE workflow_id = new.workflow AND escaped = 0
+                 AND (branch, name, call) = (site[1], site[2], site[3]) OFFSET 0) step))
+"""
+
+
+def save(checkpoints: Iterable[tuple[str, int, Checkpoint]]) -> Statement:
+    """Store the checkpoints whose (id, claim) is still held, and return those. Safe to repeat."""
+    rows = [(id, claim, *checkpoint) for id, claim, checkpoint in checkpoints]
+    return Statement(SAVE, {"checkpoints": db.to_json(rows)})
+
+
+def hold(id: str, claim: int, checkpoint: Checkpoint | None, patience: float | None) -> bool:
+    """Tie the open transaction to a claim, with a checkpoint if given. False if it must roll back.
+
+    With `patience`, the transaction has that many seconds to go on.
+    """
+    sql = GUARD.format(also=IMPATIENT if patience else "")
+    params = {"id": id, "claim": claim, "patience": str(int((patience or 0) * 1000))}
+    if checkpoint:
+        sql, params = SAVE_ONE.format(guard=sql), params | checkpoint._asdict()
+    return bool(db.execute(sql, params))
+
+
+def histories(ids: Collection[str]) -> Statement:
+    """Rows of a workflow's id and a checkpoint, in the order that they were written."""
+    return Statement(HISTORIES, {"ids": db.to_json(list(ids))})
+
+
+def escape(calls: Collection[tuple[str, int, tuple[str, str, str]]]) -> Statement:
+    """Take the calls whose failure ended an attempt out of the history, so a retry repeats them."""
+    rows = [{"workflow": id, "claim": claim, "site": site} for id, claim, site in calls]
+    claims = {id: claim for id, claim, _ in calls}
+    return Statement(ESCAPE, {"calls": db.to_json(rows), "claims": db.to_json(claims)})
+
+
+def timeline(id: str) -> list[list[Step]]:
+    """A workflow's checkpoints, grouped by call. A call's place in this list is its number."""
+    calls: dict[object, list[Step]] = {}
+    for step in Step.objects.filter(workflow__id=id).defer("result", "error").order_by("id"):
+        calls.setdefault((step.branch, step.name, step.call, step.escaped), []).append(step)
+    return list(calls.values())

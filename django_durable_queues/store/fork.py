@@ -1,0 +1,63 @@
+"""Starting a copy of a workflow from one of its steps."""
+
+from ..models import Step, WorkflowStatus
+from ..text import suggest
+from . import db
+from .checkpoints import COLUMNS, timeline
+from .db import EVENT, STEP, STREAM_ITEM, WORKFLOW
+from .enqueue import insert, new_ids
+
+# What a copy keeps of the way that the original was enqueued.
+INHERITED = ("name", "queue", "arguments", "priority", "hooks")
+
+# The copy counts as claimed once, which is what makes a worker read its history.
+COPY = f"""
+WITH steps AS (
+    INSERT INTO {STEP} ({COLUMNS}, finished_at)
+    SELECT %(copy)s, 0, branch, name, call, part, fingerprint, result, error, due_at, started_at,
+        finished_at
+    FROM {STEP} WHERE id = ANY(%(steps)s::bigint[]) ORDER BY id
+),
+events AS (
+    INSERT INTO {EVENT} (workflow_id, key, value, at)
+    SELECT %(copy)s, key, value, at FROM {EVENT} WHERE workflow_id = %(id)s AND at <= %(until)s
+),
+items AS (
+    INSERT INTO {STREAM_ITEM} (workflow_id, key, value, at)
+    SELECT %(copy)s, key, value, at FROM {STREAM_ITEM}
+    WHERE workflow_id = %(id)s AND at <= %(until)s ORDER BY id
+)
+UPDATE {WORKFLOW} SET claim = 1 WHERE id = %(copy)s
+"""
+
+
+def fork(id: str, from_step: int | str) -> str | None:
+    """Enqueue a copy that has the checkpoints before this step. None if there is no original."""
+    original = WorkflowStatus.objects.filter(id=id).values(*INHERITED).first()
+    if original is None:
+        return None
+    calls = timeline(id)
+    before = calls[: _index(calls, from_step)]
+    kept = [step for call in before for step in call if not step.escaped]
+    (copy,) = new_ids(1)
+    with db.atomic():
+        given = {column: value for column, value in original.items() if value is not None}
+        insert([{**given, "id": copy, "parent_id": id, "relation": "fork"}])
+        until = max((step.finished_at for step in kept), default=None)
+        db.execute(COPY, {"id": id, "copy": copy, "steps": [s.id for s in kept], "until": until})
+    return copy
+
+
+def _index(calls: list[list[Step]], from_step: int | str) -> int:
+    wanted = str(from_step).strip()
+    if wanted.lstrip("-").isdecimal():
+        if not 1 <= int(wanted) <= len(calls) + 1:
+            raise ValueError(f"There is no step {wanted}: the workflow has {len(calls)} steps.")
+        return int(wanted) - 1
+    names = [call[0].name for call in calls]
+    matches = {wanted} & {*names} or {name for name in names if name.endswith(f".{wanted}")}
+    if len(matches) > 1:
+        raise ValueError(f"{wanted!r} could be any of these steps: {', '.join(sorted(matches))}.")
+    if not matches:
+        raise ValueError(f"The workflow has run no step {wanted!r}. {suggest(wanted, names)}")
+    return names.index(matches.pop())
