@@ -1,5 +1,6 @@
 """A call's arguments as one stored value: the keywords' names, then every argument."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,13 @@ def encode(args: Sequence[object], kwargs: Mapping[str, object]) -> str:
         yield from (f"kwargs[{name!r}]" for name in kwargs)
 
     return values.encode_parts([list(kwargs), *args, *kwargs.values()], names())
+
+
+def prepend(first: object, text: str) -> str:
+    """Put one more argument before those of a stored call, which are not decoded."""
+    stored = json.loads(text)
+    stored.insert(2, json.loads(values.encode_own(first))[1])
+    return json.dumps(stored, separators=(",", ":"))
 
 
 def decode(text: str) -> tuple[list[Any], dict[str, Any]]:

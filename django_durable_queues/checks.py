@@ -40,4 +40,9 @@ def check_queues(**kwargs: Any) -> list[Error]:
             registry.get_limits(workflow.queue)
         except LookupError as error:
             errors.append(Error(f"Workflow {name!r}: {error}", id="durable_queues.E004"))
+    for name, (_, definition) in registry.schedules.items():
+        try:
+            definition()
+        except ValueError as error:
+            errors.append(Error(f"Schedule {name!r}: {error}", id="durable_queues.E005"))
     return errors

@@ -1,7 +1,8 @@
 """`settings.DURABLE_QUEUES`, overlaid with `DURABLE_QUEUES_<KEY>` from the environment."""
 
+import socket
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 
 from .quantities import parse_bytes, parse_seconds, to_count, to_seconds
-from .text import suggest
+from .text import suggest, to_name
 
 PREFIX = "DURABLE_QUEUES_"
 # PostgreSQL refuses a statement's JSON past twice this.
@@ -26,6 +27,7 @@ class Config:
     poll_interval: float = 1.0
     retention: float | None = 30 * 86400.0
     max_payload_bytes: int = 16 * 2**20
+    host: str = field(default_factory=lambda: socket.gethostname())
 
 
 def _database(value: object) -> str:
@@ -50,6 +52,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "POLL_INTERVAL": lambda value: _seconds(value, 0.001),
     "RETENTION": lambda value: None if str(value).strip().lower() == "none" else _seconds(value, 0),
     "MAX_PAYLOAD_BYTES": _size,
+    "HOST": lambda value: to_name(str(value).strip(), "It"),
 }
 
 

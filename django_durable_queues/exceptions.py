@@ -1,5 +1,9 @@
 """The errors that callers can catch."""
 
+from datetime import datetime
+
+from .quantities import Duration, to_moment
+
 
 class UnknownQueue(LookupError, ValueError):
     """No queue of this name is declared."""
@@ -23,6 +27,17 @@ class WorkflowFinished(Exception):
 
 class EventNotSet(WorkflowFinished, TimeoutError):
     """The workflow ended without setting the event."""
+
+
+class Retry(Exception):
+    """Raise this in a body or a step to run again later, without using up a retry."""
+
+    def __init__(self, after: Duration | datetime = 0) -> None:
+        super().__init__(after)
+        self.after = to_moment(after, "Retry's after")
+
+    def __str__(self) -> str:
+        return "The body asked to run again later."
 
 
 class ReplayDiverged(Exception):

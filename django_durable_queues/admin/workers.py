@@ -95,7 +95,9 @@ class WorkerAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("queues"))
     def queue_limits(self, worker: Worker) -> str:
-        rows = ((name, display.limits(Limits(**d))) for name, d in sorted(worker.queues.items()))
+        rows = (
+            (name, display.limits(Limits.from_json(d))) for name, d in sorted(worker.queues.items())
+        )
         return format_html_join("", '<div>{} <span class="quiet">({})</span></div>', rows)
 
     @admin.display(description=_("workflows"))

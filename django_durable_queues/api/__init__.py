@@ -3,6 +3,7 @@
 from ..exceptions import (
     EventNotSet,
     ReplayDiverged,
+    Retry,
     StepFailed,
     TooManyCheckpoints,
     UnknownQueue,
@@ -12,12 +13,22 @@ from ..exceptions import (
     WorkflowFinished,
     WorkflowNotFound,
 )
+from ..limits import Rate
 from .calls import Call, aenqueue_many, enqueue_many
 from .context import anow, apatched, auuid4, current, now, patched, uuid4
 from .handles import Handle, Progress, aget_handle, get_handle
 from .queues import WorkflowQueue
 from .reports import aset_event, aset_progress, awrite_stream, set_event, set_progress, write_stream
 from .retries import Backoff
+from .schedules import (
+    adelete_schedule,
+    aset_schedule,
+    atrigger_schedule,
+    delete_schedule,
+    schedule,
+    set_schedule,
+    trigger_schedule,
+)
 from .steps import step
 from .waits import arecv, asleep, await_all, await_first, recv, sleep, wait_all, wait_first
 from .workflows import Workflow, aenqueue, enqueue, workflow
@@ -28,7 +39,9 @@ __all__ = [
     "EventNotSet",
     "Handle",
     "Progress",
+    "Rate",
     "ReplayDiverged",
+    "Retry",
     "StepFailed",
     "TooManyCheckpoints",
     "UnknownQueue",
@@ -39,6 +52,7 @@ __all__ = [
     "WorkflowFinished",
     "WorkflowNotFound",
     "WorkflowQueue",
+    "adelete_schedule",
     "aenqueue",
     "aenqueue_many",
     "aget_handle",
@@ -47,22 +61,28 @@ __all__ = [
     "arecv",
     "aset_event",
     "aset_progress",
+    "aset_schedule",
     "asleep",
+    "atrigger_schedule",
     "auuid4",
     "await_all",
     "await_first",
     "awrite_stream",
     "current",
+    "delete_schedule",
     "enqueue",
     "enqueue_many",
     "get_handle",
     "now",
     "patched",
     "recv",
+    "schedule",
     "set_event",
     "set_progress",
+    "set_schedule",
     "sleep",
     "step",
+    "trigger_schedule",
     "uuid4",
     "wait_all",
     "wait_first",

@@ -12,7 +12,7 @@ from ..durable.run import scope
 from ..durable.steps import once
 from ..signals import workflow_enqueued
 from ..store import db
-from ..store.enqueue import insert, new_ids
+from ..store.enqueue import insert
 from ..store.waits import watch
 from . import registry
 from .handles import Handle
@@ -52,20 +52,16 @@ def enqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
 def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
     """Return each call's workflow id, and whether that workflow is new."""
     here = scope.get()
-    family = {"parent_id": here.run.id, "relation": "child"} if here else {}
-    ids = new_ids(len(calls))
-    matches = insert(
-        [
-            {**call.workflow.columns, **family, "id": id, "arguments": call.arguments}
-            for id, call in zip(ids, calls, strict=True)
-        ]
-    )
-    if here and matches:
-        watch(here.run.id, set(matches.values()))
+    options = [call.workflow.columns for call in calls]
+    if here:
+        options = [{**each, "parent_id": here.run.id, "relation": "child"} for each in options]
+    added = insert(options, [call.arguments for call in calls])
+    if here and (matched := {id for id, created in added if not created}):
+        watch(here.run.id, matched)
     if workflow_enqueued.receivers:
-        created = {id: call for id, call in zip(ids, calls, strict=True) if id not in matches}
+        created = {id: call for (id, new), call in zip(added, calls, strict=True) if new}
         db.after_commit(lambda: _announce(created))
-    return [(matches.get(id, id), id not in matches) for id in ids]
+    return added
 
 
 async def aenqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:

@@ -16,6 +16,7 @@ from ..limits import Limits
 from ..text import suggest
 
 if TYPE_CHECKING:
+    from ..store.schedules import Definition
     from .steps import StepFunction
     from .workflows import Workflow
 
@@ -27,6 +28,8 @@ queues: dict[str, Limits] = {DEFAULT: Limits()}
 # By name and by each alias.
 workflows: dict[str, "Workflow[..., Any]"] = {}
 steps: dict[str, "StepFunction[..., Any]"] = {}
+# By name: the workflow's name, and what gives the definition.
+schedules: dict[str, tuple[str, Callable[[], "Definition"]]] = {}
 
 _declared: set[str] = set()
 

@@ -1,8 +1,6 @@
 """Declaring workflows."""
 
-import copy
 from collections.abc import Callable, Coroutine, Iterable
-from datetime import datetime
 from functools import cached_property, partial, update_wrapper
 from typing import (
     Any,
@@ -17,19 +15,17 @@ from typing import (
     cast,
     overload,
 )
-from uuid import UUID
 
 from asgiref.sync import iscoroutinefunction, sync_to_async
 
 from .. import arguments
-from ..quantities import Duration, to_count, to_moment
-from ..store.enqueue import NewRow, moment_columns
-from ..store.finish import ID_PLACEHOLDER
-from ..text import to_key
+from ..quantities import Duration, to_count, to_seconds
+from ..store.finish import HOOK_OPTIONS, ID_PLACEHOLDER
 from . import registry
 from .calls import Call, enqueue_many
 from .functions import check_arguments, names_of
 from .handles import Handle
+from .options import Using, read, settle
 from .queues import WorkflowQueue, queue_name
 from .retries import Backoff, Retries, RetryOn
 
@@ -51,6 +47,7 @@ class Workflow(Generic[P, R]):
         backoff: Duration | Backoff = Backoff(),  # noqa: B008
         retry_on: RetryOn = Exception,
         max_recoveries: int = 10,
+        timeout: Duration | None = None,
         on_failure: "Hook | None" = None,
         on_cancel: "Hook | None" = None,
     ) -> None:
@@ -59,15 +56,14 @@ class Workflow(Generic[P, R]):
         self.function: Callable[..., Any] = function
         self.is_async = iscoroutinefunction(function)
         self.name = names[0]
-        self.queue = queue_name(queue)
         self.retries = Retries.of(retries, backoff, retry_on)
         self.max_recoveries = to_count(max_recoveries, "max_recoveries", 0)
-        self.options: NewRow = {}
+        self.timeout = None if timeout is None else to_seconds(timeout, "timeout", 0.001)
+        self.options: dict[str, Any] = {"queue": queue_name(queue)}
+        self.schedule_count = 0
         hooks = {"failed": on_failure, "cancelled": on_cancel}
         # Checked against the signature now, since nobody will be there to be told later.
-        self.hooks = {
-            state: _checked(hook).prepare(ID_PLACEHOLDER) for state, hook in hooks.items() if hook
-        }
+        self.hooks = {state: _hook_call(hook) for state, hook in hooks.items() if hook}
         # The workflow that `using` made this one from. It is the sender of signals.
         self.declared = self
         registry.add(registry.workflows, "workflow", names, cast("Workflow[..., Any]", self))
@@ -78,33 +74,23 @@ class Workflow(Generic[P, R]):
     def __repr__(self) -> str:
         return f"<Workflow {self.name}>"
 
-    def using(
-        self,
-        *,
-        queue: WorkflowQueue | str | None = None,
-        priority: int | None = None,
-        run_after: Duration | datetime | None = None,
-        idempotency_key: str | int | UUID | None = None,
-    ) -> Self:
+    def using(self, **options: Unpack[Using]) -> Self:
         """A copy that enqueues with these options."""
-        changed = copy.copy(self)
-        changed.__dict__.pop("columns", None)
-        changed.options = options = dict(self.options)
-        if queue is not None:
-            changed.queue = queue_name(queue)
-        if priority is not None:
-            options["priority"] = to_count(priority, "priority", -100, 100)
-        if run_after is not None:
-            options |= moment_columns("run", to_moment(run_after, "run_after"))
-        if idempotency_key is not None:
-            options["idempotency_key"] = to_key(idempotency_key, "idempotency_key")
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), options=self.options | read(options))
+        vars(changed).pop("columns", None)
         return changed
 
+    @property
+    def queue(self) -> str:
+        return str(self.options["queue"])
+
     @cached_property
-    def columns(self) -> NewRow:
+    def columns(self) -> dict[str, Any]:
         """What every call shares. The queue is checked here, as it may be declared later."""
-        registry.get_limits(self.queue)
-        columns = {"name": self.name, "queue": self.queue, **self.options}
+        columns = {"name": self.name, **settle(self.options)}
+        if self.names[1:]:
+            columns["aliases"] = self.names[1:]
         if self.hooks:
             columns["hooks"] = {
                 state: {**call.workflow.columns, "arguments": call.arguments}
@@ -151,6 +137,7 @@ class Options(TypedDict, total=False):
     backoff: Duration | Backoff
     retry_on: RetryOn
     max_recoveries: int
+    timeout: Duration | None
     on_failure: Hook
     on_cancel: Hook
 
@@ -177,6 +164,12 @@ def _checked(workflow: Workflow[P, R]) -> Workflow[P, R]:
     if not isinstance(workflow, Workflow):
         raise TypeError(f"{workflow!r:.80} is not a workflow. Decorate it with @workflow.")
     return workflow
+
+
+def _hook_call(hook: Hook) -> Call[Any]:
+    if extra := _checked(hook).options.keys() - HOOK_OPTIONS:
+        raise ValueError(f"A hook takes only {', '.join(HOOK_OPTIONS)}, not {', '.join(extra)}.")
+    return hook.prepare(ID_PLACEHOLDER)
 
 
 def enqueue(workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:

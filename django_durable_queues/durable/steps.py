@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from .. import values
-from ..exceptions import UnstorableValue
+from ..exceptions import Retry, UnstorableValue
 from ..store.checkpoints import Checkpoint
 from .io import BLOCKING, Blocking, drive
 from .operation import Operation
@@ -78,7 +78,7 @@ async def _try(io: Blocking, op: Operation, call: Callable[[], Any], policy: Pol
         result, error = await BLOCKING.call(partial(encode, value), None)
         if error is None:
             return await op.save(io, op.outcome(result))
-    if await io.sync(partial(run.is_outage, error)):
+    if isinstance(error, Retry) or await io.sync(partial(run.is_outage, error)):
         run.halt(error)
     if isinstance(error, TimeoutError) and time.monotonic() >= due:
         error = late()

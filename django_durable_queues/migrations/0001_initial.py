@@ -10,7 +10,7 @@ import django_durable_queues.models.base
 def tune_vacuum(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Every workflow leaves dead rows behind, and claims slow down until they are vacuumed."""
     if schema_editor.connection.vendor == "postgresql":
-        for table in ["workflowstatus", "request", "wait"]:
+        for table in ["workflowstatus", "request", "start", "ticket", "wait"]:
             # Truncating would take a lock that stops enqueues.
             schema_editor.execute(
                 f"ALTER TABLE durable_queues_{table} SET (autovacuum_vacuum_scale_factor = 0, "
@@ -30,6 +30,8 @@ class Migration(migrations.Migration):
             fields=[
                 ("name", models.TextField(primary_key=True, serialize=False, verbose_name="name")),
                 ("declared", models.JSONField(default=dict, verbose_name="declared limits")),
+                ("overrides", models.JSONField(default=dict, verbose_name="overrides")),
+                ("paused_until", models.DateTimeField(null=True, verbose_name="paused until")),
                 ("workers", models.PositiveIntegerField(default=0, verbose_name="workers")),
                 ("version", models.BigIntegerField(default=1, editable=False)),
             ],
@@ -50,6 +52,7 @@ class Migration(migrations.Migration):
                 ("coroutines", models.IntegerField(verbose_name="coroutines")),
                 ("queues", models.JSONField(verbose_name="queues")),
                 ("workflows", models.JSONField(verbose_name="workflows")),
+                ("schedules", models.JSONField(default=dict)),
                 ("draining", models.BooleanField(default=False, verbose_name="draining")),
                 (
                     "started_at",
@@ -71,6 +74,55 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "workers",
                 "abstract": False,
                 "required_db_vendor": "postgresql",
+            },
+        ),
+        migrations.CreateModel(
+            name="Start",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("queue", models.TextField(db_collation="C")),
+                ("scope", models.TextField(db_collation="C")),
+                ("at", models.DateTimeField()),
+                ("total_before", models.BigIntegerField()),
+                ("count", models.IntegerField()),
+                ("expires_at", models.DateTimeField(db_index=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "required_db_vendor": "postgresql",
+                "indexes": [models.Index(fields=["queue", "scope", "at"], name="dq_starts")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Ticket",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("queue", models.TextField(db_collation="C")),
+                ("key", models.TextField(db_collation="C")),
+                (
+                    "due_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "required_db_vendor": "postgresql",
+                "indexes": [
+                    models.Index(fields=["queue", "due_at", "id"], name="dq_tickets"),
+                    models.Index(fields=["key", "queue"], name="dq_key_tickets"),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -100,6 +152,16 @@ class Migration(migrations.Migration):
                     "idempotency_key",
                     models.TextField(db_collation="C", null=True, verbose_name="idempotency key"),
                 ),
+                (
+                    "dedup_key",
+                    models.TextField(db_collation="C", null=True, verbose_name="deduplication key"),
+                ),
+                (
+                    "partition_key",
+                    models.TextField(db_collation="C", null=True, verbose_name="partition key"),
+                ),
+                ("labels", models.JSONField(null=True, verbose_name="labels")),
+                ("timeout", models.FloatField(null=True, verbose_name="timeout")),
                 ("priority", models.SmallIntegerField(db_default=0, verbose_name="priority")),
                 ("position", django_durable_queues.models.base.SequenceField(editable=False)),
                 (
@@ -140,6 +202,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("due_at", models.DateTimeField(null=True, verbose_name="due")),
+                ("expires_at", models.DateTimeField(null=True, verbose_name="expires")),
                 ("started_at", models.DateTimeField(null=True, verbose_name="started")),
                 ("finished_at", models.DateTimeField(null=True, verbose_name="finished")),
                 (
@@ -293,6 +356,38 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Schedule",
+            fields=[
+                ("name", models.TextField(primary_key=True, serialize=False, verbose_name="name")),
+                ("cron", models.TextField(verbose_name="cron")),
+                ("timezone", models.TextField(verbose_name="time zone")),
+                ("catch_up", models.TextField(verbose_name="catch up")),
+                ("overlap", models.TextField(verbose_name="overlap")),
+                ("options", models.JSONField()),
+                ("arguments", models.TextField()),
+                ("declared", models.BooleanField(verbose_name="declared in code")),
+                ("next_at", models.DateTimeField(db_index=True, verbose_name="next run")),
+                ("last_at", models.DateTimeField(null=True, verbose_name="last run")),
+                (
+                    "last_workflow",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="durable_queues.workflowstatus",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "schedule",
+                "verbose_name_plural": "schedules",
+                "abstract": False,
+                "required_db_vendor": "postgresql",
+            },
+        ),
+        migrations.CreateModel(
             name="Request",
             fields=[
                 (
@@ -436,7 +531,38 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="workflowstatus",
             index=models.Index(
-                condition=models.Q(("state", "running")), fields=["queue"], name="dq_running"
+                condition=models.Q(("partition_key__isnull", False), ("state", "enqueued")),
+                fields=["queue", "partition_key", "rank"],
+                name="dq_key_line",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="workflowstatus",
+            index=models.Index(
+                condition=models.Q(("state", "running")),
+                fields=["queue", "partition_key"],
+                name="dq_running",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="workflowstatus",
+            index=models.Index(
+                condition=models.Q(
+                    ("expires_at__isnull", False),
+                    ("claim", 0),
+                    ("state__in", ["enqueued", "delayed"]),
+                ),
+                fields=["expires_at"],
+                name="dq_expiring",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="workflowstatus",
+            index=django_durable_queues.models.base.GinIndex(
+                condition=models.Q(("labels__isnull", False)),
+                fields=["labels"],
+                name="dq_labels",
+                opclasses=["jsonb_path_ops"],
             ),
         ),
         migrations.AddIndex(
@@ -466,7 +592,22 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="workflowstatus",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("holds_turn", True)), fields=("queue",), name="dq_one_turn"
+                condition=models.Q(("holds_turn", True)),
+                fields=("queue", "partition_key"),
+                name="dq_one_turn",
+                nulls_distinct=False,
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="workflowstatus",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(
+                    ("dedup_key__isnull", False),
+                    ("claim", 0),
+                    ("state__in", ["enqueued", "delayed"]),
+                ),
+                fields=("name", "dedup_key"),
+                name="dq_dedup",
             ),
         ),
         migrations.AddConstraint(

@@ -2,7 +2,10 @@ from .failure import Failure
 from .messages import Event, Message, StreamItem
 from .queue import Queue
 from .request import Request
+from .schedule import Schedule
+from .start import Start
 from .step import Step
+from .ticket import Ticket
 from .wait import Wait
 from .worker import Worker
 from .workflow import ENDED, State, WorkflowStatus
@@ -14,9 +17,12 @@ __all__ = [
     "Message",
     "Queue",
     "Request",
+    "Schedule",
+    "Start",
     "State",
     "Step",
     "StreamItem",
+    "Ticket",
     "Wait",
     "Worker",
     "WorkflowStatus",

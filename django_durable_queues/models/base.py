@@ -46,6 +46,13 @@ class IdsField(Field):
         return "uuid[]"
 
 
+class GinIndex(models.Index):
+    """Django's own would make every project install django.contrib.postgres."""
+
+    def create_sql(self, model: Any, schema_editor: Any, using: str = "", **kwargs: Any) -> Any:
+        return super().create_sql(model, schema_editor, " USING gin", **kwargs)
+
+
 def reference(to: str, **options: Any) -> Any:
     """A foreign key that is not enforced, since that would lock the target at each write."""
     options.setdefault("db_index", False)

@@ -1,8 +1,13 @@
+from datetime import UTC, datetime
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from ..limits import Limits
 from .base import Table
+
+# The end of a pause that only `resume` ends.
+FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Queue(Table):
@@ -11,6 +16,9 @@ class Queue(Table):
     name = models.TextField(_("name"), primary_key=True)
     # The strictest of what its live workers declare, or of what the last ones did.
     declared = models.JSONField(_("declared limits"), default=dict)
+    # What an operator has put in place of declared limits. A deploy leaves it alone.
+    overrides = models.JSONField(_("overrides"), default=dict)
+    paused_until = models.DateTimeField(_("paused until"), null=True)
     workers = models.PositiveIntegerField(_("workers"), default=0)
     # Raised by every change, so that a claim planned under other limits takes nothing.
     version = models.BigIntegerField(default=1, editable=False)
@@ -24,4 +32,5 @@ class Queue(Table):
 
     @property
     def limits(self) -> Limits:
-        return Limits(**self.declared)
+        """The limits in force."""
+        return Limits.from_json(self.declared).overridden(self.overrides)

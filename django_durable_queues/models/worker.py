@@ -17,6 +17,8 @@ class Worker(Table):
     queues = models.JSONField(_("queues"))
     # The names that it can run: name to {"pool": "threads" or "coroutines", "max_recoveries": n}.
     workflows = models.JSONField(_("workflows"))
+    # The schedules that its code declares: name to definition.
+    schedules = models.JSONField(default=dict)
     draining = models.BooleanField(_("draining"), default=False)
     started_at = models.DateTimeField(_("started"), db_default=Now())
     heartbeat_at = models.DateTimeField(_("last heartbeat"), db_default=Now())

@@ -3,7 +3,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
-from .base import IdsField, SequenceField, Table, reference
+from .base import GinIndex, IdsField, SequenceField, Table, reference
 
 
 class State(models.TextChoices):
@@ -23,6 +23,7 @@ class Relation(models.TextChoices):
 
 
 ENDED = ("succeeded", "failed", "cancelled")
+UNSTARTED = Q(claim=0, state__in=["enqueued", "delayed"])
 
 
 class WorkflowStatus(Table):
@@ -35,6 +36,11 @@ class WorkflowStatus(Table):
     arguments = models.TextField(_("arguments"))
     result = models.TextField(_("result"), null=True)
     idempotency_key = models.TextField(_("idempotency key"), null=True, db_collation="C")
+    dedup_key = models.TextField(_("deduplication key"), null=True, db_collation="C")
+    partition_key = models.TextField(_("partition key"), null=True, db_collation="C")
+    labels = models.JSONField(_("labels"), null=True)
+    # Seconds, in place of the timeout that the code declares.
+    timeout = models.FloatField(_("timeout"), null=True)
 
     priority = models.SmallIntegerField(_("priority"), db_default=0)
     position = SequenceField(editable=False)
@@ -66,6 +72,7 @@ class WorkflowStatus(Table):
     created_at = models.DateTimeField(_("created"), db_default=Now())
     # When it joined the line, or will join it.
     due_at = models.DateTimeField(_("due"), null=True)
+    expires_at = models.DateTimeField(_("expires"), null=True)
     started_at = models.DateTimeField(_("started"), null=True)
     finished_at = models.DateTimeField(_("finished"), null=True)
 
@@ -79,7 +86,25 @@ class WorkflowStatus(Table):
                 name="dq_line", fields=["queue", "name", "rank"], condition=Q(state="enqueued")
             ),
             models.Index(name="dq_offspring", fields=["parent"], condition=Q(parent__isnull=False)),
-            models.Index(name="dq_running", fields=["queue"], condition=Q(state="running")),
+            models.Index(
+                name="dq_key_line",
+                fields=["queue", "partition_key", "rank"],
+                condition=Q(state="enqueued", partition_key__isnull=False),
+            ),
+            models.Index(
+                name="dq_running", fields=["queue", "partition_key"], condition=Q(state="running")
+            ),
+            models.Index(
+                name="dq_expiring",
+                fields=["expires_at"],
+                condition=Q(expires_at__isnull=False) & UNSTARTED,
+            ),
+            GinIndex(
+                name="dq_labels",
+                fields=["labels"],
+                opclasses=["jsonb_path_ops"],
+                condition=Q(labels__isnull=False),
+            ),
             models.Index(
                 name="dq_due",
                 fields=["due_at", "position"],
@@ -96,7 +121,15 @@ class WorkflowStatus(Table):
         )
         constraints = (
             models.UniqueConstraint(
-                name="dq_one_turn", fields=["queue"], condition=Q(holds_turn=True)
+                name="dq_one_turn",
+                fields=["queue", "partition_key"],
+                condition=Q(holds_turn=True),
+                nulls_distinct=False,
+            ),
+            models.UniqueConstraint(
+                name="dq_dedup",
+                fields=["name", "dedup_key"],
+                condition=Q(dedup_key__isnull=False) & UNSTARTED,
             ),
             models.UniqueConstraint(
                 name="dq_idempotency",

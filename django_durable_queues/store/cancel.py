@@ -4,8 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db.models import Q
+from django.db.models.functions import Now
 
 from ..models import ENDED, Request, WorkflowStatus
+from ..models.workflow import UNSTARTED
 from . import db
 from .db import REQUEST, WORKFLOW
 from .finish import Outcome, finish
@@ -45,6 +47,20 @@ def cancel(ids: Collection[str], children: bool = True) -> int:
         db.after_commit(lambda: _apply_now(found))
         wake([SURVEY])
     return len(found)
+
+
+def expire() -> int:
+    """Cancel a batch of the workflows that were not started in time."""
+    late = WorkflowStatus.objects.filter(UNSTARTED, expires_at__lte=Now()).order_by("expires_at")
+    with db.atomic():
+        locked = late.select_for_update(skip_locked=True, no_key=True).values_list("id", flat=True)
+        outcomes: list[Outcome] = [
+            {"id": str(id), "claim": 0, "state": "cancelled"} for id in locked[:BATCH]
+        ]
+        if outcomes:
+            db.execute(*finish(None, outcomes))
+            wake([SURVEY])
+    return len(outcomes)
 
 
 def _apply_now(ids: Collection[Any]) -> None:

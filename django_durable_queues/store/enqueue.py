@@ -5,36 +5,40 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
-from . import db
-from .db import NOW, WORKFLOW
+from . import db, matching, tickets
+from .db import NEXT_POSITION, NOW, WORKFLOW
 from .wake import SURVEY, wake
 
-# A new workflow's columns: id, name, queue and arguments, and the options that were given.
-NewRow = dict[str, Any]
+# A new workflow's name and queue, and whichever other COLUMNS and TIMES were given. JSON data.
+Options = dict[str, Any]
 
 MAX_BATCH_ROWS = 10_000
 
-INSERT = f"""
-INSERT INTO {WORKFLOW} (
-    id, name, queue, arguments, priority, idempotency_key, parent_id, relation, hooks, due_at,
-    state)
-SELECT id, name, queue, arguments, coalesce(priority, 0), idempotency_key, parent_id, relation,
-    hooks, greatest(due, {NOW}), CASE WHEN due > {NOW} THEN 'delayed' ELSE 'enqueued' END
-FROM (
-    SELECT *, coalesce(run_at, {NOW} + run_in * interval '1 second') AS due
-    FROM json_to_recordset(%(rows)s) AS new(
-        id uuid, name text, queue text, arguments text, priority smallint, idempotency_key text,
-        parent_id uuid, relation text, hooks jsonb, run_at timestamptz, run_in float8)
-) new
-"""
-
-MATCH = f"""
-SELECT new.id, old.id::text
-FROM json_to_recordset(%(keys)s) AS new(id text, name text, key text),
-LATERAL (SELECT id FROM {WORKFLOW} WHERE name = new.name AND idempotency_key = new.key LIMIT 1) old
-"""
+COLUMNS = {
+    "id": "uuid",
+    "arguments": "text",
+    "name": "text",
+    "queue": "text",
+    "priority": "smallint",
+    "partition_key": "text",
+    "idempotency_key": "text",
+    "dedup_key": "text",
+    "timeout": "float8",
+    "labels": "jsonb",
+    "hooks": "jsonb",
+    "parent_id": "uuid",
+    "relation": "text",
+}
+TIMES = {
+    "run_at": "timestamptz",
+    "run_in": "float8",
+    "expires_at": "timestamptz",
+    "expires_in": "float8",
+}
+TYPES = COLUMNS | TIMES
 
 
 def new_ids(count: int) -> list[str]:
@@ -48,44 +52,109 @@ def new_ids(count: int) -> list[str]:
     ]
 
 
-def moment_columns(prefix: str, moment: float | datetime) -> NewRow:
+def moment_options(prefix: str, moment: float | datetime) -> Options:
     """A time as `<prefix>_at`, or seconds from the database's now as `<prefix>_in`."""
-    at, seconds = (moment, None) if isinstance(moment, datetime) else (None, moment)
+    at, seconds = (moment.isoformat(), None) if isinstance(moment, datetime) else (None, moment)
     return {f"{prefix}_at": at, f"{prefix}_in": seconds}
 
 
-def insert(rows: Sequence[NewRow]) -> dict[str, str]:
-    """Add all the rows, in order, or none. Map the id of each that a key matched to its match."""
-    batches = list(_batches(rows))
+def insert(options: Sequence[Options], arguments: Sequence[str]) -> list[tuple[str, bool]]:
+    """Add all the workflows, in order, or none. Return each id, and whether it is a new one."""
+    ids = new_ids(len(options))
+    batches = list(_batches(arguments))
     matches: dict[str, str] = {}
     with db.atomic() if len(batches) > 1 else nullcontext():
         for batch in batches:
-            matches |= _insert(batch)
-    wake({SURVEY if "run_at" in row else row["queue"] for row in rows})
+            matches |= _add(ids[batch], options[batch], arguments[batch])
+    wake({SURVEY if "run_at" in each else each["queue"] for each in _distinct(options)})
+    return [(matches.get(id, id), id not in matches) for id in ids]
+
+
+def _distinct(options: Sequence[Options]) -> list[Options]:
+    return [options[0]] if options.count(options[0]) == len(options) else list(options)
+
+
+def _batches(arguments: Sequence[str]) -> Iterator[slice]:
+    start = 0
+    while start < len(arguments):
+        size = MAX_BATCH_ROWS
+        while size > 1 and sum(map(len, arguments[start : start + size])) > db.MAX_BATCH_BYTES:
+            size //= 2
+        yield slice(start, start := start + size)
+
+
+def _add(
+    ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
+) -> dict[str, str]:
+    """Map the id of each workflow that was not added to the id of the one that its key matched."""
+    if not any("idempotency_key" in each or "dedup_key" in each for each in _distinct(options)):
+        _insert(ids, options, arguments)
+        return {}
+    pending = {new.id: new for new in map(matching.New, ids, options, arguments)}
+    # The unique index knows only the present name.
+    matches = matching.find([new for new in pending.values() if "aliases" in new.options])
+    # A match may start or be pruned between the statements, and then the row is added after all.
+    while pending := {id: new for id, new in pending.items() if id not in matches}:
+        for (added,) in _insert(*zip(*pending.values(), strict=True)):
+            del pending[added]
+        matches |= matching.find(list(pending.values()))
     return matches
 
 
-def _insert(rows: Sequence[NewRow]) -> dict[str, str]:
-    keyed = {row["id"]: row for row in rows if "idempotency_key" in row}
-    if not keyed:
-        db.execute(INSERT, {"rows": db.to_json(rows)})
-        return {}
-    sql = f"{INSERT} ON CONFLICT DO NOTHING RETURNING id::text"
-    for (added,) in db.execute(sql, {"rows": db.to_json(rows)}):
-        keyed.pop(added, None)
-    if not keyed:
-        return {}
-    keys = [{"id": id, "name": r["name"], "key": r["idempotency_key"]} for id, r in keyed.items()]
-    matches: dict[str, str] = dict(db.execute(MATCH, {"keys": db.to_json(keys)}))
-    # A match may have been pruned between the two statements.
-    pruned = [row for id, row in keyed.items() if id not in matches]
-    return matches | _insert(pruned) if pruned else matches
+def _insert(
+    ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
+) -> list[db.Row]:
+    distinct = _distinct(options)
+    if len(ids) == 1:
+        same, varying = {**options[0], "id": ids[0], "arguments": arguments[0]}, {}
+    else:
+        same, varying = (
+            options[0] if len(distinct) == 1 else {},
+            {"id": ids, "arguments": arguments},
+        )
+        for name in TYPES.keys() & {name for each in distinct for name in each} - same.keys():
+            varying[name] = [each.get(name) for each in options]  # type: ignore[misc]
+    params = {name: db.to_json(values) for name, values in varying.items()}
+    for name, value in same.items():
+        params[name] = db.to_json(value) if TYPES.get(name) == "jsonb" else value
+    return db.execute(_sql(tuple(same), tuple(sorted(varying))), params)
 
 
-def _batches(rows: Sequence[NewRow]) -> Iterator[Sequence[NewRow]]:
-    start = size = 0
-    for end, row in enumerate(rows, 1):
-        size += len(row["arguments"])
-        if size >= db.MAX_BATCH_BYTES or end - start == MAX_BATCH_ROWS or end == len(rows):
-            yield rows[start:end]
-            start, size = end, 0
+@lru_cache(maxsize=256)
+def _sql(same: tuple[str, ...], varying: tuple[str, ...]) -> str:
+    """A statement with only the columns that are used: one value each, or a JSON array of them."""
+    given = {name: f"%({name})s::{TYPES[name]}" for name in same if name in TYPES}
+    given |= {name: f"{name}::{TYPES[name]}" for name in varying}
+    values = {name: given[name] for name in COLUMNS if name in given}
+    if "priority" in varying:
+        values["priority"] = f"coalesce({given['priority']}, 0)"
+
+    def moment(prefix: str) -> str:
+        return (
+            f"coalesce({given[f'{prefix}_at']}, {NOW} + {given[f'{prefix}_in']} * interval '1 s')"
+        )
+
+    values |= {"due_at": NOW, "state": "'enqueued'"}
+    if "run_at" in given:
+        values["due_at"] = f"greatest({moment('run')}, {NOW})"
+        values["state"] = f"CASE WHEN {moment('run')} > {NOW} THEN 'delayed' ELSE 'enqueued' END"
+    if "expires_at" in given:
+        values["expires_at"] = moment("expires")
+
+    keys = [name for name in ("idempotency_key", "dedup_key") if name in given]
+    arrays = ", ".join(f"json_array_elements_text(%({name})s)" for name in varying)
+    source = f"ROWS FROM ({arrays}) new({', '.join(varying)})"
+    if keys and varying:
+        # Keys are taken in one order, so two callers cannot deadlock. Positions are drawn first.
+        values["position"] = "place"
+        order = ", ".join(given[name] for name in ("name", *keys))
+        source = f"(SELECT *, {NEXT_POSITION} AS place FROM {source} OFFSET 0) new"
+        source += f" ORDER BY {order}, place"
+    sql = f"INSERT INTO {WORKFLOW} ({', '.join(values)}) SELECT {', '.join(values.values())}"
+    sql += f" FROM {source}" * bool(varying) + " ON CONFLICT DO NOTHING" * bool(keys)
+    if "partition_key" in given:
+        return f"""
+        WITH added AS ({sql} RETURNING id, queue, partition_key, rank),
+        tickets AS ({tickets.issue("added")})
+        SELECT id::text FROM added LIMIT {"ALL" if keys else 0}"""
+    return sql + " RETURNING id::text" * bool(keys)

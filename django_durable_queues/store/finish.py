@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from ..text import printable, shorten
-from . import db
+from . import db, tickets
 from .db import ENDED, FAILURE, NOW, QUEUE, REQUEST, WORKFLOW, Statement
 
 
@@ -63,6 +63,7 @@ def crashed(
     return outcome
 
 
+HOOK_OPTIONS = ("queue", "priority", "partition_key", "timeout", "labels")
 # Stands for the ended workflow's id in a hook's stored arguments.
 ID_PLACEHOLDER = "<id>"
 # Begins with the time, as the ids from an enqueue do.
@@ -95,7 +96,8 @@ WITH finished AS (
     WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(outcomes)s::jsonb)::uuid))
       AND claim = (%(outcomes)s::jsonb -> id::text -> 'claim')::int
       AND worker_id IS NOT DISTINCT FROM %(worker)s::uuid
-    RETURNING id, state, attempt - (finished_at IS NULL)::int AS attempt,
+    RETURNING id, state, queue, partition_key, rank,
+        attempt - (finished_at IS NULL)::int AS attempt,
         %(outcomes)s::jsonb -> id::text -> 'error' AS error, hooks -> state AS hook,
         state IN {ENDED} AND (relation = 'child' OR watchers IS NOT NULL) AS watched
 ),
@@ -107,14 +109,16 @@ told AS (
     INSERT INTO {REQUEST} (workflow_id, kind) SELECT id, 'changed' FROM finished WHERE watched
 ),
 hooks AS (
-    INSERT INTO {WORKFLOW} (id, name, queue, priority, hooks, arguments, parent_id, relation, state,
-        due_at)
-    SELECT {NEW_ID}, new.name, new.queue, coalesce(new.priority, 0), new.hooks,
-        replace(new.arguments, '{ID_PLACEHOLDER}', id::text), id, 'hook', 'enqueued', {NOW}
-    FROM finished, jsonb_to_record(hook) new(
-        name text, queue text, priority int, hooks jsonb, arguments text)
-    WHERE hook IS NOT NULL
-)
+    INSERT INTO {WORKFLOW} (id, name, queue, priority, partition_key, timeout, labels, hooks,
+        arguments, parent_id, relation, state, due_at)
+    SELECT {NEW_ID}, new.name, new.queue, coalesce(new.priority, 0), new.partition_key, new.timeout,
+        new.labels, new.hooks, replace(new.arguments, '{ID_PLACEHOLDER}', finished.id::text),
+        finished.id, 'hook', 'enqueued', {NOW}
+    FROM finished, jsonb_populate_record(NULL::{WORKFLOW}, hook) new WHERE hook IS NOT NULL
+    RETURNING queue, partition_key, rank
+),
+unblocked AS (SELECT queue, partition_key, rank FROM finished UNION ALL TABLE hooks),
+tickets AS ({tickets.issue("unblocked")})
 SELECT id::text, state, watched OR hook IS NOT NULL FROM finished
 """
 

@@ -5,10 +5,10 @@ from ..text import suggest
 from . import db
 from .checkpoints import COLUMNS, timeline
 from .db import EVENT, STEP, STREAM_ITEM, WORKFLOW
-from .enqueue import insert, new_ids
+from .enqueue import insert
 
 # What a copy keeps of the way that the original was enqueued.
-INHERITED = ("name", "queue", "arguments", "priority", "hooks")
+INHERITED = ("name", "queue", "priority", "partition_key", "timeout", "labels", "hooks")
 
 # The copy counts as claimed once, which is what makes a worker read its history.
 COPY = f"""
@@ -33,16 +33,16 @@ UPDATE {WORKFLOW} SET claim = 1 WHERE id = %(copy)s
 
 def fork(id: str, from_step: int | str) -> str | None:
     """Enqueue a copy that has the checkpoints before this step. None if there is no original."""
-    original = WorkflowStatus.objects.filter(id=id).values(*INHERITED).first()
+    original = WorkflowStatus.objects.filter(id=id).values("arguments", *INHERITED).first()
     if original is None:
         return None
     calls = timeline(id)
     before = calls[: _index(calls, from_step)]
     kept = [step for call in before for step in call if not step.escaped]
-    (copy,) = new_ids(1)
+    arguments = original.pop("arguments")
     with db.atomic():
         given = {column: value for column, value in original.items() if value is not None}
-        insert([{**given, "id": copy, "parent_id": id, "relation": "fork"}])
+        ((copy, _),) = insert([{**given, "parent_id": id, "relation": "fork"}], [arguments])
         until = max((step.finished_at for step in kept), default=None)
         db.execute(COPY, {"id": id, "copy": copy, "steps": [s.id for s in kept], "until": until})
     return copy

@@ -1,6 +1,6 @@
 """Reading each queue's load, at a cost that does not grow with the number of workflows."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -25,10 +25,27 @@ class Count(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Stats:
+    """What `WorkflowQueue.stats` returns. A count of tens of thousands may be an estimate."""
+
+    limits: Limits
+    paused: bool
+    workers: int
+    running: int
+    enqueued: int
+    delayed: int
+    waiting: int
+    failed: int
+    oldest_wait: timedelta | None
+
+
+@dataclass(frozen=True)
 class Load:
     queue: Queue
     # Those whose lease holds and that still take work.
     workers: int
+    hosts: int
+    paused: bool
     running: int
     enqueued: Count
     delayed: Count
@@ -41,7 +58,24 @@ class Load:
         """How many may run at once under the queue's limits, with the workers that it has now."""
         limits = self.queue.limits
         per_worker = (limits.worker_concurrency or 0) * self.workers
-        return min(filter(None, [limits.concurrency, per_worker]), default=None)
+        per_host = (limits.host_concurrency or 0) * self.hosts
+        return min(filter(None, [limits.concurrency, per_worker, per_host]), default=None)
+
+    @property
+    def stats(self) -> Stats:
+        counts = self.enqueued, self.delayed, self.waiting, self.failed
+        enqueued, delayed, waiting, failed = (count.value for count in counts)
+        return Stats(
+            self.queue.limits,
+            self.paused,
+            self.workers,
+            self.running,
+            enqueued,
+            delayed,
+            waiting,
+            failed,
+            self.oldest_wait,
+        )
 
     @property
     def unserved(self) -> bool:
@@ -120,19 +154,25 @@ def read(declared: Mapping[str, Limits]) -> dict[str, Load]:
         counts = _counts()
         waits: dict[str, timedelta] = dict(db.execute(OLDEST_WAITS))
     live = Worker.objects.filter(lease_expires_at__gt=Now(), draining=False)
-    workers = Counter(name for served in live.values_list("queues", flat=True) for name in served)
+    hosts = defaultdict(list)
+    for served, host in live.values_list("queues", "host"):
+        for name in served:
+            hosts[name].append(host)
     queues = {queue.name: queue for queue in Queue.objects.all()}
+    paused = set(Queue.objects.filter(paused_until__gt=Now()).values_list("name", flat=True))
 
     loads = {}
     for name in sorted({*declared, *queues, *counts}):
         queue = queues.get(name) or Queue(name=name)
         # With no worker, the row tells of the past, and the code of what the next one will keep.
-        if name in declared and not workers[name]:
+        if name in declared and not hosts[name]:
             queue.declared = declared[name].to_json()
         count = defaultdict(Count, counts.get(name, {}))
         loads[name] = Load(
             queue=queue,
-            workers=workers[name],
+            workers=len(hosts[name]),
+            hosts=len({*hosts[name]}),
+            paused=name in paused,
             running=count["running"].value,
             enqueued=count["enqueued"],
             delayed=count["delayed"],

@@ -1,5 +1,6 @@
 """Moving workflows whose time has come into the line."""
 
+from . import tickets
 from .db import NEXT_POSITION, NOW, WORKFLOW, Statement
 
 BATCH = 1000
@@ -18,8 +19,9 @@ promoted AS (
     UPDATE {WORKFLOW} SET state = 'enqueued',
         position = ((SELECT jsonb_object_agg(id, position) FROM due) -> id::text)::bigint
     WHERE id = ANY(ARRAY(SELECT id FROM due))
-    RETURNING queue
-)
+    RETURNING queue, partition_key, rank
+),
+tickets AS ({tickets.issue("promoted")})
 SELECT DISTINCT queue FROM promoted
 """
 

@@ -26,6 +26,22 @@ OR (SELECT true FROM {WORKFLOW} other
 """
 
 
+def _deleting(table: str, where: str) -> str:
+    return f"""
+    WITH deleted AS (
+        DELETE FROM {table} WHERE id = ANY(ARRAY(
+            SELECT id FROM {table} WHERE {where} LIMIT {BATCH} FOR UPDATE SKIP LOCKED))
+        RETURNING id)
+    SELECT count(*) FROM deleted"""
+
+
+OLD_STARTS = _deleting(db.START, f"expires_at < {db.NOW}")
+# A queue that is partitioned again is given its tickets afresh.
+IDLE_TICKETS = _deleting(
+    db.TICKET, f"queue = ANY(ARRAY(SELECT name FROM {db.QUEUE} WHERE NOT declared ? 'partitioned'))"
+)
+
+
 def prune() -> int:
     """Delete one batch of old succeeded and cancelled workflows, and return its size."""
     retention = conf.get().retention
@@ -35,6 +51,11 @@ def prune() -> int:
         state__in=["succeeded", "cancelled"], finished_at__lt=Now() - timedelta(seconds=retention)
     )
     return delete(old.exclude(RawSQL(NEEDED, (), BooleanField())).order_by("finished_at"))
+
+
+def prune_controls() -> bool:
+    """Delete a batch of the starts and tickets that no limit needs. True if there may be more."""
+    return any(db.execute(sql)[0][0] == BATCH for sql in (OLD_STARTS, IDLE_TICKETS))
 
 
 def delete(ended: QuerySet[WorkflowStatus]) -> int:

@@ -3,19 +3,25 @@
 from collections.abc import Collection
 
 from ..models import WorkflowStatus
-from . import db
+from . import db, tickets
 from .cancel import apply_cancels
 from .db import NEXT_POSITION, NOW, WORKFLOW
+from .status import STATE
 from .wake import wake
 
 # Only a workflow that halted its line still holds the turn, and it keeps its place.
 RETRY = f"""
-UPDATE {WORKFLOW}
-SET state = 'enqueued', due_at = {NOW}, finished_at = NULL, retries_used = 0, crashes = 0,
-    attempt = attempt + coalesce(started_at >= due_at, false)::int,
-    position = CASE WHEN holds_turn THEN position ELSE {NEXT_POSITION} END
-WHERE id = ANY(%(ids)s::uuid[]) AND state IN ('failed', 'cancelled')
-RETURNING queue
+WITH retried AS (
+    UPDATE {WORKFLOW} w
+    SET state = 'enqueued', due_at = {NOW}, finished_at = NULL, retries_used = 0, crashes = 0,
+        attempt = attempt + coalesce(started_at >= due_at, false)::int,
+        position = CASE WHEN holds_turn THEN position ELSE {NEXT_POSITION} END,
+        dedup_key = NULL, expires_at = NULL
+    WHERE id = ANY(%(ids)s::uuid[]) AND {STATE} IN ('failed', 'cancelled')
+    RETURNING queue, partition_key, rank
+),
+tickets AS ({tickets.issue("retried")})
+SELECT queue FROM retried
 """
 
 

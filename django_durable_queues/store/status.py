@@ -4,12 +4,13 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from . import db
-from .db import ENDED, FAILURE, REQUEST, WORKFLOW
+from .db import ENDED, FAILURE, NOW, REQUEST, WORKFLOW
 
-# A cancel counts from the moment it is asked for, though its request is applied a little later.
+# A cancel or an expiry counts at once, though the row is changed a little later.
 STATE = f"""CASE
     WHEN (state IN ('enqueued', 'delayed', 'waiting') OR state = 'failed' AND holds_turn)
         AND EXISTS (SELECT FROM {REQUEST} WHERE workflow_id = w.id AND kind = 'cancel')
+        OR claim = 0 AND expires_at <= {NOW}
     THEN 'cancelled' ELSE state END"""
 
 ENDINGS = f"""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import db
-from .db import NOW, QUEUE, REQUEST, WORKER, WORKFLOW, Statement
+from .db import NOW, QUEUE, REQUEST, SCHEDULE, WORKER, WORKFLOW, Statement
 
 
 class Survey(NamedTuple):
@@ -14,7 +14,7 @@ class Survey(NamedTuple):
     # Each [queue, name] that has enqueued workflows.
     lines: list[list[str]]
     # Seconds until the next delayed workflow is due.
-    due_in: float | None
+    due_in: float
     # The kinds of request that are yet to be applied.
     requests: list[str]
     # The ids among those that this worker runs whose cancellation was asked for.
@@ -23,10 +23,13 @@ class Survey(NamedTuple):
     running: bool
     # The database's clock, in seconds since the epoch.
     now: float
+    # Seconds until the next tick of a schedule, and until the next pause ends.
+    tick_in: float
+    resume_in: float
 
     @property
     def idle(self) -> bool:
-        return not (self.running or self.requests or (self.due_in is not None and self.due_in <= 0))
+        return not (self.running or self.requests or min(self.due_in, self.tick_in) <= 0)
 
 
 SURVEY = f"""
@@ -45,15 +48,20 @@ WITH RECURSIVE lines AS (
 SELECT EXISTS (SELECT FROM {WORKER} WHERE id = %(worker)s),
     (SELECT sum(version)::bigint FROM {QUEUE}),
     (SELECT coalesce(json_agg(json_build_array(queue, name)), '[]') FROM lines),
-    (SELECT extract(epoch FROM min(due_at) - {NOW})::float8 FROM {WORKFLOW}
-     WHERE state IN ('delayed', 'waiting')),
+    coalesce((SELECT extract(epoch FROM min(due_at) - {NOW})::float8 FROM {WORKFLOW}
+     WHERE state IN ('delayed', 'waiting')), 'Infinity'),
     ARRAY(SELECT kind FROM unnest(ARRAY['cancel', 'changed']) kinds(kind)
           WHERE (SELECT true FROM {REQUEST} WHERE kind = kinds.kind LIMIT 1)),
     ARRAY(SELECT id::text FROM {WORKFLOW} WHERE cancelling
           AND id = ANY(ARRAY(SELECT json_array_elements_text(%(running)s)::uuid))),
     EXISTS (SELECT FROM {WORKFLOW} WHERE state = 'running'
             AND queue = ANY(ARRAY(SELECT json_array_elements_text(%(queues)s)))),
-    extract(epoch FROM {NOW})::float8
+    extract(epoch FROM {NOW})::float8,
+    coalesce((SELECT extract(epoch FROM next_at - {NOW})::float8 FROM {SCHEDULE}
+     WHERE NOT declared OR (SELECT schedules FROM {WORKER} WHERE id = %(worker)s) ? name
+     ORDER BY next_at LIMIT 1), 'Infinity'),
+    coalesce((SELECT extract(epoch FROM min(paused_until) - {NOW})::float8 FROM {QUEUE}
+     WHERE paused_until > {NOW}), 'Infinity')
 """
 
 

@@ -8,9 +8,9 @@ sees the other.
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from . import db
+from . import db, tickets
 from .checkpoints import HELD
-from .db import ENDED, EVENT, MESSAGE, NOW, REQUEST, WAIT, WORKFLOW, Statement
+from .db import ENDED, EVENT, MESSAGE, NOW, QUEUE, REQUEST, WAIT, WORKFLOW, Statement
 
 BATCH = 1000
 
@@ -73,8 +73,9 @@ emptied AS (
 woken AS (
     UPDATE {WORKFLOW} SET state = 'enqueued', due_at = {NOW}
     WHERE id = ANY(ARRAY(SELECT workflow_id FROM emptied)) AND state || '' = 'waiting'
-    RETURNING queue
-)
+    RETURNING queue, partition_key, rank
+),
+tickets AS ({tickets.issue("woken")})
 SELECT DISTINCT queue FROM woken
 """
 
@@ -86,7 +87,9 @@ WHERE id = %(target)s AND NOT %(id)s::uuid = ANY(coalesce(watchers, '{{}}'))
 
 TARGETS = f"""
 SELECT target.id::text, (target.parent_id, target.relation) IS NOT DISTINCT FROM (me.id, 'child'),
-    target.state NOT IN {ENDED} AND (target.id = me.id OR me.holds_turn AND target.queue = me.queue)
+    target.state NOT IN {ENDED} AND (target.id = me.id OR me.holds_turn AND target.queue = me.queue
+        AND (target.partition_key IS NOT DISTINCT FROM me.partition_key OR NOT EXISTS (
+            SELECT FROM {QUEUE} WHERE name = me.queue AND declared ? 'partitioned')))
 FROM {WORKFLOW} me, {WORKFLOW} target WHERE me.id = %(id)s AND target.id = ANY(%(targets)s::uuid[])
 """
 

@@ -26,4 +26,5 @@ def wake(hints: Collection[str]) -> None:
             _last_sent.update(dict.fromkeys(due, now))
             db.execute(NOTIFY, {"hints": due})
 
-    db.after_commit(send)
+    if hints:
+        db.after_commit(send)

@@ -9,8 +9,8 @@ from django.db.models.functions import Now
 
 from .. import conf
 from ..models import Step, Worker, WorkflowStatus
-from . import db
-from .finish import again, crashed, finish
+from . import db, schedules
+from .finish import Outcome, again, crashed, finish
 from .queues import redeclare
 
 
@@ -18,6 +18,7 @@ class Recovered(NamedTuple):
     id: str
     name: str
     state: str
+    error: str
 
 
 def _lease() -> timedelta:
@@ -37,6 +38,7 @@ def register(worker: str, **fields: Any) -> bool:
             create_defaults=fields | {"lease_expires_at": Now() + _lease()},
         )
         redeclare(fields["queues"])
+        schedules.redeclare()
     return added
 
 
@@ -57,11 +59,14 @@ def renew(workers: Collection[str]) -> set[str]:
     return {id for (id,) in db.execute(sql, {"ids": list(workers), "lease": _lease()})}
 
 
-def remove(worker: str, crash: str | None) -> list[Recovered]:
-    """Recover a stopped worker's workflows. `crash` is how it died, if that counts for them."""
+def remove(worker: str, crash: str | None, outcomes: Collection[Outcome] = ()) -> list[Recovered]:
+    """Recover a stopped worker's workflows. `crash` is how it died, if that counts for them.
+
+    `outcomes` are those that it could not store itself while their bodies still ran.
+    """
     with db.atomic():
         row = Worker.objects.select_for_update().filter(id=worker).first()
-        return _remove(row, crash) if row else []
+        return _remove(row, crash, outcomes) if row else []
 
 
 def reap() -> tuple[Worker, list[Recovered]] | None:
@@ -76,10 +81,11 @@ def reap() -> tuple[Worker, list[Recovered]] | None:
         return (row, _remove(row, f"The lease of worker {row} expired.")) if row else None
 
 
-def _remove(worker: Worker, crash: str | None) -> list[Recovered]:
+def _remove(worker: Worker, crash: str | None, known: Collection[Outcome] = ()) -> list[Recovered]:
     id = str(worker.id)
     Worker.objects.filter(id=id).delete()
     redeclare(worker.queues)
+    schedules.redeclare()
     own_steps = Step.objects.filter(workflow=OuterRef("id"), claim=OuterRef("claim"))
     running = _running_on(id).annotate(progressed=Exists(own_steps)).defer("arguments")
     names, outcomes = {}, []
@@ -93,6 +99,8 @@ def _remove(worker: Worker, crash: str | None) -> list[Recovered]:
             outcomes.append(crashed(key, row.claim, row.attempt, crashes, allowed, crash))
         else:
             outcomes.append(again(key, row.claim, row.attempt + 1) | {"crashes": crashes})
+    errors = {each["id"]: each["error"][:2] for each in [*outcomes, *known] if "error" in each}
     return [
-        Recovered(key, names[key], state) for key, state, _ in db.execute(*finish(id, outcomes))
+        Recovered(key, names[key], state, ": ".join(errors.get(key, ())))
+        for key, state, _ in db.execute(*finish(id, [*outcomes, *known]))
     ]

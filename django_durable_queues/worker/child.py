@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from uuid import uuid4
 
+from ..store.finish import Outcome
 from .options import Options
 from .spawn import spawn
 from .vitals import Vitals
@@ -16,16 +17,18 @@ from .vitals import Vitals
 class Child:
     def __init__(self, options: Options) -> None:
         self.id = str(uuid4())
+        self.killed = False
         self.stopped_at: float | None = None
         lifeline, self.lifeline = os.pipe()
-        with tempfile.TemporaryFile() as memory:
-            memory.truncate(ctypes.sizeof(Vitals))
-            self.vitals = Vitals.map(memory.fileno())
-            job = {"id": self.id, "vitals": memory.fileno(), "lifeline": lifeline}
-            # Its own process group, which is killed whole: no body's subprocess outlives its slot.
-            self.process = spawn(
-                options, job, pass_fds=(memory.fileno(), lifeline), start_new_session=True
-            )
+        self.outcomes: list[Outcome] = []
+        self.memory = tempfile.TemporaryFile()  # noqa: SIM115
+        self.memory.truncate(ctypes.sizeof(Vitals))
+        self.vitals = Vitals.map(self.memory.fileno())
+        job = {"id": self.id, "vitals": self.memory.fileno(), "lifeline": lifeline}
+        # Its own process group, which is killed whole: no body's subprocess outlives its slot.
+        self.process = spawn(
+            options, job, pass_fds=(self.memory.fileno(), lifeline), start_new_session=True
+        )
         os.close(lifeline)
         self.pid = self.process.pid
 
@@ -39,11 +42,14 @@ class Child:
             return None
         self._kill_group()
         os.close(self.lifeline)
+        with self.memory:
+            self.outcomes = self.vitals.read_outcomes(self.memory.fileno())
         self.process.returncode = os.waitstatus_to_exitcode(status)
         return self.process.returncode
 
-    def kill(self) -> None:
-        self.vitals.blameless = True
+    def kill(self, blameless: bool = True) -> None:
+        self.killed = True
+        self.vitals.blameless |= blameless
         self._kill_group()
 
     def _kill_group(self) -> None:

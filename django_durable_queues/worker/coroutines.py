@@ -1,7 +1,9 @@
 """The pool that runs `async def` bodies, on one event loop."""
 
 import asyncio
+import math
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -67,6 +69,7 @@ class Coroutines:
         self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(_DefaultExecutor(max(size, 32)))
         self.loop.set_task_factory(tasks.create)
+        self.pinged_at: float | None = None
         self.idle: list[_SlotThread] = []
         self.tasks: set[asyncio.Task[None]] = set()
         threading.Thread(target=self._work, name="durable-queues-async", daemon=True).start()
@@ -76,6 +79,14 @@ class Coroutines:
             # asyncio raises these from a task out of the loop, as well as to whoever awaits it.
             with suppress(SystemExit, KeyboardInterrupt):
                 self.loop.run_forever()
+
+    def blocked_for(self) -> float:
+        """How long the event loop has left the last of these calls unanswered."""
+        now = time.monotonic()
+        if self.pinged_at is None:
+            self.pinged_at = now
+            self.loop.call_soon_threadsafe(setattr, self, "pinged_at", None)
+        return now - (self.pinged_at or now)
 
     def start(self, executions: list[Execution]) -> None:
         self.loop.call_soon_threadsafe(self._start, executions)
@@ -94,12 +105,16 @@ class Coroutines:
         execution.interrupt = partial(
             self.loop.call_soon_threadsafe, lambda: execution.interrupt and task.cancel()
         )
+        left = execution.stop_at - time.monotonic()
+        timer = self.loop.call_later(left, execution.interrupt) if left < math.inf else None
         try:
             async with ThreadSensitiveContext(executor=slot):
                 await _body(execution)
         except BaseException as error:
             execution.raised(error)
         execution.interrupt = None
+        if timer:
+            timer.cancel()
         while pending or slot.used:
             with suppress(asyncio.CancelledError):  # A body may have cancelled its own task.
                 await asyncio.gather(

@@ -2,9 +2,10 @@
 
 import math
 import time
+from collections import Counter
 
 from ..models import ENDED, Queue
-from ..store import claim, waits, workers
+from ..store import claim, schedules, waits, workers
 from ..store.cancel import apply_cancels
 from ..store.db import Row
 from ..store.promote import promote
@@ -20,6 +21,7 @@ from .vitals import Vitals
 
 # How often to look while waiting for a lease to be renewed, or for a burst to end.
 RECHECK = 0.05
+MANY = 2**30
 
 
 class Dequeuer(Loop):
@@ -29,8 +31,9 @@ class Dequeuer(Loop):
         self.membership = Membership(id, options)
         self.slots = Slots(options.threads, options.coroutines)
         self.versions: int | None = None
-        # Queues that other workers should look at: they have free slots, or new work.
-        self.freed: set[str] = set()
+        # By queue: the shared slots that it has freed and the work that it has put in line, less
+        # what it has claimed. Other workers are told of what is left.
+        self.freed: Counter[str] = Counter()
         self.survey_again = False
         # Whether nothing ran on its queues at the last survey, and it has claimed nothing since.
         self.quiet = False
@@ -57,8 +60,8 @@ class Dequeuer(Loop):
             for ask, rows in zip(asks, answers, strict=True):
                 self.accept(ask, claim.read(rows))
         if self.freed:
-            wake(self.freed)
-            self.freed = set()
+            wake(+self.freed)
+            self.freed = Counter()
         return 0 if asks else self.rest(may_claim, now)
 
     def hear(self, now: float) -> None:
@@ -75,8 +78,11 @@ class Dequeuer(Loop):
             queue = execution.claimed.queue
             self.slots.release(queue, execution.pool)
             if self.slots.queues[queue].limits.shared:
-                self.freed.add(queue)
+                self.freed[queue] += 1
         self.vitals.holds_shared = self.slots.holds_shared
+        self.vitals.turned_at = time.monotonic()
+        if collected and self.vitals.timeout_at:
+            self.note_timeouts()
         return collected
 
     def stored(self, stopped: list[Execution], rows: list[Row]) -> None:
@@ -88,7 +94,7 @@ class Dequeuer(Loop):
             if execution.outcome["state"] not in ENDED or execution.suspect:
                 self.survey_at = 0
                 if execution.outcome["state"] == "enqueued":
-                    self.freed.add(execution.claimed.queue)
+                    self.freed[execution.claimed.queue] = MANY
 
     def accept(self, ask: claim.Ask, answer: claim.Answer | None) -> None:
         if answer is None:
@@ -102,10 +108,15 @@ class Dequeuer(Loop):
         if executions:
             self.quiet = False
             self.vitals.holds_shared = self.slots.holds_shared
+            for execution in executions:
+                if execution.timeout and not execution.suspect:
+                    self.vitals.timeout_at = min(
+                        self.vitals.timeout_at or math.inf, execution.stop_at
+                    )
             self.start(executions)
         self.slots.answered(ask, answer, (e.pool for e in executions), time.monotonic())
-        if ask.limits.shared and len(executions) >= answer.room:
-            self.freed.discard(ask.queue)
+        if ask.queue in self.freed:
+            self.freed[ask.queue] = min(self.freed[ask.queue], answer.room) - len(executions)
 
     def run_on_thread(self, execution: Execution) -> None:
         if execution.suspect:
@@ -134,20 +145,27 @@ class Dequeuer(Loop):
             apply_cancels()
         if "changed" in found.requests:
             self.joined(self.link.run(waits.resolve())[-1])
-        if found.due_in is not None and found.due_in <= 0:
+        if found.due_in <= 0:
             self.joined(self.link.run([promote()])[0])
-        if found.requests or found.due_in is not None:
-            pause = WINDOW if found.requests else max(found.due_in or 0, WINDOW)
-            self.survey_at = min(self.survey_at, now + pause)
+        if found.tick_in <= 0:
+            schedules.fire(self.membership.schedules)
+        pause = 0 if found.requests else min(found.due_in, found.tick_in, found.resume_in)
+        self.survey_at = min(self.survey_at, now + max(pause, WINDOW))
+        self.note_timeouts()
         if self.survey_again:
             self.survey_at, self.survey_again = min(self.survey_at, now + WINDOW), False
         self.stuck = any(map(self.is_stuck, self.running.values()))
         self.quiet = found.idle
 
+    def note_timeouts(self) -> None:
+        """Tell the supervisor, which can still act if a body never lets go of the GIL."""
+        due = [e.stop_at for e in self.running.values() if e.timeout and not e.suspect]
+        self.vitals.timeout_at = min(due, default=0)
+
     def joined(self, rows: list[Row]) -> None:
         """Workflows have joined the lines of these queues."""
         for (queue,) in rows:
-            self.freed.add(queue)
+            self.freed[queue] = MANY
             self.slots.wake(queue)
 
     def read_queues(self) -> None:
@@ -189,7 +207,7 @@ class Dequeuer(Loop):
             if all(map(self.is_stuck, self.running.values())):
                 return None
         elif self.options.burst and not self.running:
-            if self.quiet and may_claim:
+            if self.quiet and may_claim and not self.slots.timers:
                 return None
             self.survey_at = min(self.survey_at, now + RECHECK)
         wake_at = self.slots.next_look(now) if may_claim else now + RECHECK

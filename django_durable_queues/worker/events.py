@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from threading import Semaphore
 
+from ..exceptions import Retry
 from ..signals import workflow_finished
 from . import body_connections, log
 from .execution import Execution
@@ -68,6 +69,10 @@ def _log(execution: Execution, state: str | None) -> None:
         case None:
             message = "Discarded the outcome of %s %s, because this worker has lost its claim."
             log.warning(message, *subject)
+        case _ if isinstance(execution.error, Retry):
+            log.info(
+                "Will run %s %s again in %s s, as it asked.", *subject, f"{outcome['delay']:.3g}"
+            )
         case _:
             message = "Will run %s %s again in %s s, after attempt %s: %s"
             delay = f"{outcome.get('delay', 0):.3g}"

@@ -10,7 +10,7 @@ from .. import arguments, values
 from ..api import Handle, Workflow, registry
 from ..durable.history import Site
 from ..durable.run import Interrupted, Run, Saving, Scope, Waiting, scope
-from ..exceptions import ReplayDiverged
+from ..exceptions import ReplayDiverged, Retry
 from ..signals import workflow_started
 from ..store.claim import Claimed
 from ..store.finish import Error, Outcome, again, crashed, failed
@@ -38,6 +38,7 @@ class Execution(Run):
     outage: str | None = None
     # The monotonic time from which the body should have stopped.
     stop_at = math.inf
+    cancel_asked = False
     seconds = 0.0
     outcome: Outcome
     escapes: tuple[Site, ...] = ()
@@ -51,8 +52,11 @@ class Execution(Run):
         self.id, self.claim = self.key = claimed.id, claimed.claim
         self.attempt = claimed.attempt
         self.began = time.monotonic()
+        self.timeout = claimed.timeout or workflow.timeout
+        if self.timeout:
+            self.stop_at = self.began + self.timeout
         if claimed.cancelled:
-            self.stop_at = self.began
+            self.cancel()
         # Any workflow may be near one crash. Past that it gets a process to itself, and does so
         # before a crash can fail it.
         self.suspect = not alone and claimed.crashes >= min(2, workflow.max_recoveries or 1)
@@ -60,7 +64,7 @@ class Execution(Run):
 
     @property
     def cancelled(self) -> bool:
-        return self.stop_at != math.inf
+        return self.stop_at != math.inf and time.monotonic() >= self.stop_at
 
     def submit(self, saving: Saving) -> None:
         self.host.submit(saving)
@@ -77,6 +81,7 @@ class Execution(Run):
         return registry.has_checkpoint_name(name)
 
     def cancel(self) -> None:
+        self.cancel_asked = True
         if not self.cancelled:
             self.stop_at = time.monotonic()
             if self.interrupt:
@@ -84,6 +89,8 @@ class Execution(Run):
 
     @property
     def overdue_since(self) -> float:
+        if self.suspect:
+            return math.inf  # Its own process can be killed at no cost to others.
         step_due = self.step_due
         return min(self.stop_at, step_due[0]) if step_due else self.stop_at
 
@@ -134,6 +141,11 @@ class Execution(Run):
             self.outcome.setdefault("crashes", 0)
         self.over = True
 
+    def abandon(self) -> Outcome:
+        """The outcome of a body that was told to stop and never did."""
+        self.conclude()
+        return self.outcome
+
     @property
     def _made_progress(self) -> bool:
         return self.history.size > self.history.last
@@ -145,9 +157,13 @@ class Execution(Run):
     def _decide(self) -> Outcome:
         id, claim = self.key
         halted = self.halted
-        if self.cancelled:
+        if self.cancel_asked:
             self.error = None
             return {"id": id, "claim": claim, "state": "cancelled"}
+        if self.cancelled:
+            where, self.error = self.error, TimeoutError(f"Timed out after {self.timeout:g} s.")
+            self.error.__cause__ = where
+            return self._after(self.error, may_retry=True)
         if isinstance(halted, Waiting):
             self.error = None
             until = None if halted.until == math.inf else halted.until
@@ -165,11 +181,18 @@ class Execution(Run):
         if self.outage == "lost":
             # It counts, or a body that always ends its own connection would never end.
             return self.crash("Its database connection was lost.", delay=self.claimed.crashes)
+        if isinstance(self.error, Retry):
+            after = self.error.after
+            delay = after if isinstance(after, float) else after.timestamp() - self.clock()[0]
+            return again(id, claim, self.attempt + 1, max(delay, 0))
         self.escapes = tuple(self.escaped(self.error))
+        return self._after(self.error, may_retry=halted is None)
+
+    def _after(self, error: BaseException, may_retry: bool) -> Outcome:
         used = self.claimed.retries_used
-        delay = self.workflow.retries.delay(self.error, used) if halted is None else None
+        delay = self.workflow.retries.delay(error, used) if may_retry else None
         if delay is None:
-            return failed(id, claim, Error.of(self.error))
-        outcome = again(id, claim, self.attempt + 1, delay)
-        outcome.update({"error": Error.of(self.error), "retries_used": used + 1})
+            return failed(*self.key, Error.of(error))
+        outcome = again(*self.key, self.attempt + 1, delay)
+        outcome.update({"error": Error.of(error), "retries_used": used + 1})
         return outcome

@@ -18,12 +18,9 @@ from .events import Events
 from .execution import Execution
 from .inbox import Inbox
 from .link import OUTAGE, RECONNECT_INTERVAL, Link
-from .options import Options
+from .options import GRACE, Options
 from .outbox import Item, Outbox
 from .slots import THREADS
-
-# The longest that a cancelled or timed-out body may go on before its process is given up.
-GRACE = 10
 
 
 class Loop(ABC):
@@ -124,8 +121,12 @@ class Loop(ABC):
         return found
 
     def is_stuck(self, execution: Execution) -> bool:
-        grace = min(GRACE, self.options.shutdown_timeout)
-        return time.monotonic() >= execution.overdue_since + grace
+        now, grace = time.monotonic(), self.options.grace
+        if execution.pool != THREADS and self.coroutines.blocked_for() > max(grace, GRACE):
+            # A body that blocks the event loop takes the others on it along.
+            on_loop = (each for each in self.running.values() if each.pool != THREADS)
+            return any(now >= each.overdue_since + grace for each in on_loop)
+        return now >= execution.overdue_since + grace
 
     def give_up(self) -> None:
         """Record the timeouts of steps that will not return, so that no replay hangs on them."""

@@ -1,10 +1,10 @@
 """What a worker tells the database about itself: the queues it serves and the names it knows."""
 
 import os
-import socket
 from collections.abc import Iterable
 from typing import Any
 
+from .. import conf
 from ..api import Workflow, registry
 from ..store import workers
 from . import log
@@ -19,6 +19,7 @@ class Membership:
         self.draining = False
         self.queues: list[str] = []
         self.workflows: dict[str, Workflow[..., Any]] = {}
+        self.schedules = registry.schedules.copy()
         self.tried: set[str] = set()
 
     def register(self) -> bool:
@@ -28,12 +29,13 @@ class Membership:
         self.queues, self.workflows = list(served), known
         return workers.register(
             self.id,
-            host=socket.gethostname(),
+            host=conf.get().host,
             pid=os.getpid(),
             threads=self.options.threads,
             coroutines=self.options.coroutines,
             draining=self.draining,
             queues={name: limits.to_json() for name, limits in served.items()},
+            schedules={name: definition() for name, (_, definition) in self.schedules.items()},
             workflows={
                 name: {
                     "pool": COROUTINES if workflow.is_async else THREADS,

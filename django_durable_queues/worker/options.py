@@ -3,6 +3,9 @@ from dataclasses import dataclass, field
 from ..api import registry
 from ..limits import Limits
 
+# The longest that a cancelled or timed-out body may go on before its process is given up.
+GRACE = 10
+
 
 @dataclass(frozen=True)
 class Options:
@@ -16,6 +19,10 @@ class Options:
     burst: bool = False
     shutdown_timeout: float = 25
     verbosity: int = 1
+
+    @property
+    def grace(self) -> float:
+        return min(GRACE, self.shutdown_timeout)
 
     def served(self) -> dict[str, Limits]:
         return {

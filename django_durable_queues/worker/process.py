@@ -27,4 +27,7 @@ def run(setup: dict[str, Any]) -> None:
     loop = Dequeuer(setup["id"], options, vitals)
     watchdog.start(setup["lifeline"], vitals, loop.inbox.wake)
     loop.run()
+    vitals.leave_outcomes(
+        setup["vitals"], [each.abandon() for each in loop.running.values() if each.cancelled]
+    )
     vitals.blameless = True

@@ -36,11 +36,13 @@ class Served:
     offered_at: float = -math.inf
     marks: str | None = None
     marks_until: float = 0
+    since: float | None = None
 
     def room(self, now: float) -> float:
         """How many more this worker may ask for. Reaching its share starts an offer."""
         limit = self.limits.concurrency or math.inf
-        cap = min(limit, self.limits.worker_concurrency or math.inf)
+        local = self.limits.worker_concurrency, self.limits.host_concurrency
+        cap = min([limit, *filter(None, local)])
         share = min(cap, math.ceil(limit / max(self.workers, 1)) if limit < math.inf else cap)
         if share <= self.running < cap and now - self.offered_at >= OFFER + KEEP:
             self.offered_at = now
@@ -52,7 +54,7 @@ class Slots:
         self.free = {THREADS: threads, COROUTINES: coroutines}
         self.queues: dict[str, Served] = {}
         self.ready: set[Served] = set()
-        # When to look at each hinted queue once more.
+        # When to look at a queue again: after a hint, or when a rate limit opens.
         self.timers: dict[str, float] = {}
         self.turns = 0
         self.busy: set[Served] = set()
@@ -64,7 +66,7 @@ class Slots:
     def wake(self, name: str) -> None:
         """The queue may have work, anywhere in its line."""
         if queue := self.queues.get(name):
-            queue.marks = None
+            queue.marks = queue.since = None
             self._look(queue)
 
     def hinted(self, name: str, now: float) -> None:
@@ -115,7 +117,16 @@ class Slots:
                 queue.last_turn = self.turns
                 marks = queue.marks if now < queue.marks_until else None
                 asks.append(
-                    Ask(queue.name, queue.limits, queue.version, threads, coroutines, total, marks)
+                    Ask(
+                        queue.name,
+                        queue.limits,
+                        queue.version,
+                        threads,
+                        coroutines,
+                        total,
+                        marks,
+                        queue.since,
+                    )
                 )
         return asks
 
@@ -131,8 +142,15 @@ class Slots:
         if ask.marks is None:
             queue.marks_until = now + MARKS_LAST
         got = len(answer.claimed)
-        if queue.limits.shared and got >= answer.room:
-            queue.ready.clear()
+        queue.since = (ask.since or answer.now) if answer.more and not got else None
+        if answer.again_in is not None:
+            self.timers[ask.queue] = min(
+                self.timers.get(ask.queue, math.inf), now + answer.again_in
+            )
+        if got >= answer.room:
+            # Only a claim that a rate limit has stopped learns when that opens again.
+            if not (got and ask.limits.rate_limit):
+                queue.ready.clear()
         elif got < ask.total and not answer.more:
             by_pool = Counter(pools)
             asked = {THREADS: ask.threads, COROUTINES: ask.coroutines}

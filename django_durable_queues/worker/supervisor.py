@@ -8,7 +8,7 @@ import time
 from .. import conf
 from . import log
 from .child import Child
-from .options import Options
+from .options import GRACE, Options
 from .spawn import describe_exit
 from .upkeep import Upkeep
 
@@ -70,9 +70,17 @@ class Supervisor:
         for child in self.children.copy():
             if (code := child.poll()) is not None:
                 self.ended(child, code)
-            elif not child.vitals.blameless and (reason := self.reason_to_kill(child, now)):
+            elif child.killed:
+                continue
+            elif reason := self.reason_to_kill(child, now):
                 child.kill()
                 log.warning("Killed worker %s, because %s.", child.pid, reason)
+            elif (due := child.vitals.timeout_at) and now > max(
+                due, child.vitals.turned_at
+            ) + GRACE:
+                # As a crash, so that the body at fault comes to run alone.
+                child.kill(blameless=False)
+                log.warning("Killed worker %s, which a body holds up past its timeout.", child.pid)
         while (
             now >= self.start_at and sum(not c.vitals.retiring for c in self.children) < self.wanted
         ):

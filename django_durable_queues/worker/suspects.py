@@ -3,6 +3,7 @@
 That process writes under the claim of the worker that started it, and dies with that worker.
 """
 
+import subprocess
 import time
 from contextlib import suppress
 
@@ -15,7 +16,7 @@ from ..store.wake import SURVEY
 from . import body_connections
 from .execution import Execution
 from .loop import Loop
-from .options import Options
+from .options import GRACE, Options
 from .spawn import describe_exit, spawn
 
 
@@ -26,7 +27,7 @@ def run_alone(worker: str, options: Options, execution: Execution) -> None:
         "module": execution.workflow.function.__module__,
     }
     try:
-        how = describe_exit(spawn(options, job).wait())
+        how = describe_exit(_wait(spawn(options, job), execution))
     except OSError as error:
         how = f"could not start ({error})"
     with suppress(DatabaseError):
@@ -35,7 +36,17 @@ def run_alone(worker: str, options: Options, execution: Execution) -> None:
         ).count()
     body_connections.close_all()
     # If the process stored an outcome, the claim is over and this one is refused.
-    execution.outcome = execution.crash(f"The process that ran it alone {how}.")
+    crash = f"The process that ran it alone {how}."
+    execution.outcome = execution.abandon() if execution.cancelled else execution.crash(crash)
+
+
+def _wait(process: subprocess.Popen[bytes], execution: Execution) -> int:
+    # It gives itself up after the grace, unless its body holds the GIL.
+    while time.monotonic() < execution.stop_at + 2 * GRACE:
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(1)
+    process.kill()
+    return process.wait()
 
 
 class SoloLoop(Loop):

@@ -10,8 +10,10 @@ from collections import deque
 from collections.abc import Callable
 
 from .. import conf
-from ..store import workers
-from ..store.prune import BATCH, prune
+from ..models import Queue
+from ..store import cancel, tickets, workers
+from ..store.prune import BATCH, prune, prune_controls
+from ..store.wake import wake
 from . import log
 from .child import Child
 from .link import OUTAGE, RECONNECT_INTERVAL, Link
@@ -28,7 +30,7 @@ class Upkeep(threading.Thread):
         self.ended: deque[tuple[Child, str | None]] = deque()
         self.changed = threading.Event()
         self.stopping = False
-        self.prune_at = 0.0
+        self.prune_at = self.adopt_at = 0.0
 
     def run(self) -> None:
         link = Link("supervisor")
@@ -40,7 +42,8 @@ class Upkeep(threading.Thread):
                     link.connect()
                 self.renew()
                 self.recover()
-                more = self.reap() | self.prune()
+                more = self.reap() | (cancel.expire() == cancel.BATCH) | self.prune()
+                self.adopt()
             except OUTAGE as error:
                 link.drop(error)
                 time.sleep(RECONNECT_INTERVAL)
@@ -62,7 +65,7 @@ class Upkeep(threading.Thread):
     def recover(self) -> None:
         while self.ended:
             child, crash = self.ended[0]
-            _report(workers.remove(child.id, crash))
+            _report(workers.remove(child.id, crash, child.outcomes))
             self.ended.popleft()
 
     def reap(self) -> bool:
@@ -76,15 +79,24 @@ class Upkeep(threading.Thread):
             return False
         if count := prune():
             log.debug("Pruned %s workflows.", count)
-        if count < BATCH:
+        if not (more := prune_controls() or count == BATCH):
             self.prune_at = time.monotonic() + PRUNE_INTERVAL
-        return count == BATCH
+        return more
+
+    def adopt(self) -> None:
+        """This reads whole lines, so it is given at most a hundredth of the time."""
+        if (began := time.monotonic()) >= self.adopt_at:
+            partitioned = Queue.objects.filter(declared__has_key="partitioned")
+            wake(
+                [name for name in partitioned.values_list("name", flat=True) if tickets.adopt(name)]
+            )
+            self.adopt_at = began + 100 * (time.monotonic() - began)
 
 
 def _report(recovered: list[workers.Recovered]) -> None:
-    for id, name, state in recovered:
+    for id, name, state, error in recovered:
         if state == "failed":
-            log.error("Failed %s %s: it crashed more than max_recoveries times.", name, id)
+            log.error("Failed %s %s: %s", name, id, error)
         elif state == "cancelled":
             log.info("Cancelled %s %s.", name, id)
         else:

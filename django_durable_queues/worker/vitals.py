@@ -4,9 +4,13 @@ Either can read it while the other is frozen, or busy in a call that holds the G
 """
 
 import ctypes
+import json
 import mmap
+import os
 import time
 from typing import Self
+
+from ..store.finish import Outcome
 
 
 class Vitals(ctypes.Structure):
@@ -21,6 +25,11 @@ class Vitals(ctypes.Structure):
         ("holds_shared", ctypes.c_bool),
         # From the worker: it claims no more and wants a replacement.
         ("retiring", ctypes.c_bool),
+        # From the worker: when its loop last turned, and when its first timeout falls, or 0.
+        ("turned_at", ctypes.c_double),
+        ("timeout_at", ctypes.c_double),
+        # From the worker: the size of the outcomes that follow these fields in the file.
+        ("outcomes_size", ctypes.c_int64),
         # From whichever kills the worker on purpose: its death counts against no workflow.
         ("blameless", ctypes.c_bool),
     )
@@ -28,6 +37,13 @@ class Vitals(ctypes.Structure):
     @classmethod
     def map(cls, fd: int) -> Self:
         return cls.from_buffer(mmap.mmap(fd, ctypes.sizeof(cls)))
+
+    def leave_outcomes(self, fd: int, outcomes: list[Outcome]) -> None:
+        """Hand over outcomes that may be stored only once this process is gone."""
+        self.outcomes_size = os.pwrite(fd, json.dumps(outcomes).encode(), ctypes.sizeof(self))
+
+    def read_outcomes(self, fd: int) -> list[Outcome]:
+        return list(json.loads(os.pread(fd, self.outcomes_size, ctypes.sizeof(self)) or "[]"))
 
     @property
     def overdue(self) -> bool:

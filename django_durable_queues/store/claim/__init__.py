@@ -1,0 +1,166 @@
+"""The claim: one statement that takes a queue's next workflows for a worker.
+
+    room     how many may start, under the queue's own limits
+    heads    the first enqueued row of each workflow name
+    picked   the rows to take, locked by the ORM query in `line.claimable`
+    claimed  those rows, now running
+
+Each stage is a CTE, and a queue's statement holds only the stages that its limits need.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...limits import Limits
+from ...quantities import MAX_COUNT
+from ..db import NOW, QUEUE, REQUEST, WORKER, WORKFLOW, Row, Statement
+from . import keys, line, rates
+
+
+@dataclass(slots=True)
+class Ask:
+    """What one worker asks of one queue."""
+
+    queue: str
+    limits: Limits
+    version: int
+    threads: int
+    coroutines: int
+    total: int
+    # The heads that the last claim found, as JSON. Starting there skips the dead index entries.
+    marks: str | None = None
+    # When the claims began that have since gone through tickets and found nothing.
+    since: float | None = None
+
+
+class Claimed(NamedTuple):
+    id: str
+    claim: int
+    name: str
+    queue: str
+    arguments: str
+    attempt: int
+    retries_used: int
+    crashes: int
+    timeout: float | None
+    cancelled: bool
+
+
+class Answer(NamedTuple):
+    claimed: list[Claimed]
+    # How many the queue's own limits let start before this claim.
+    room: int
+    marks: str | None
+    # Whether another claim may find more, though this one came short.
+    more: bool = False
+    # Seconds until a rate limit lets more start.
+    again_in: float | None = None
+    # The database's clock.
+    now: float | None = None
+
+
+RUNNING = f"SELECT count(*) FROM {WORKFLOW} WHERE state = 'running' AND queue = %(queue)s"
+UNPAUSED = f"CASE WHEN queue.paused_until > {NOW} THEN 0 ELSE {MAX_COUNT} END"
+EVERYWHERE = f"%(concurrency)s::int - ({RUNNING})"
+ON_HOST = f"""%(host_concurrency)s::int - ({RUNNING}
+    AND worker_id = ANY(ARRAY(SELECT id FROM {WORKER} WHERE host = worker.host)))"""
+
+# No row, and so no claim, if the worker was reaped or the limits have changed.
+ROOM = f"""
+room AS MATERIALIZED (
+    SELECT greatest(least({{free}}), 0)::int AS free, worker.workflows AS known
+    FROM {QUEUE} queue, {WORKER} worker
+    WHERE queue.name = %(queue)s AND queue.version = %(version)s AND worker.id = %(worker)s
+)"""
+
+# `= ANY(ARRAY(...))` runs the locking query once. `IN (...)` may run it again and take too many.
+TAKE = f"""
+claimed AS (
+    UPDATE {WORKFLOW}
+    SET state = 'running', worker_id = %(worker)s, claim = claim + 1, started_at = {NOW} {{turn}}
+    WHERE id = ANY(ARRAY(SELECT id FROM picked))
+    RETURNING id, claim, name, queue, arguments, attempt, retries_used, crashes, timeout,
+        expires_at, rank
+)"""
+
+ANSWER = f"""
+SELECT free, {{marks}}, {{more}},
+    CASE WHEN EXISTS (SELECT FROM heads) THEN extract(epoch FROM {{again_at}} - {NOW})::float8 END,
+    extract(epoch FROM {NOW})::float8,
+    id::text, claim, name, queue, arguments, attempt, retries_used, crashes, timeout,
+    claim = 1 AND expires_at <= {NOW}
+    OR (SELECT true FROM {REQUEST} WHERE kind = 'cancel' AND workflow_id = claimed.id LIMIT 1)
+FROM room LEFT JOIN claimed ON true ORDER BY rank"""
+
+
+@lru_cache(maxsize=1024)
+def _compose(limits: Limits, marked: bool) -> tuple[str, dict[str, object]]:
+    """The statement for these limits, and the parameters that come from them."""
+    if limits.partitioned:
+        pick = keys.pick_by_key(limits.ordered, bool(limits.partition_rate_limit))
+    else:
+        pick = line.pick_in_order() if limits.ordered else line.pick_any()
+    bounds = {
+        EVERYWHERE: limits.concurrency,
+        ON_HOST: limits.host_concurrency,
+        rates.FREE: limits.rate_limit,
+    }
+    stages = [
+        ROOM.format(free=", ".join([UNPAUSED, *(sql for sql, limit in bounds.items() if limit)])),
+        line.HEADS_FROM_MARKS if marked else line.HEADS,
+        pick.before,
+        TAKE.format(turn=", holds_turn = true" * limits.ordered) + pick.after,
+    ]
+    again_at = f"{pick.again_at}::timestamptz"
+    if limits.rate_limit:
+        stages = [rates.BUDGET, *stages, rates.RECORD]
+        again_at = f"coalesce({rates.OPENS}, {again_at})"
+    answer = ANSWER.format(marks=pick.marks, more=pick.more, again_at=again_at)
+    return f"WITH RECURSIVE {', '.join(stages)} {answer}", {
+        "concurrency": limits.concurrency,
+        "host_concurrency": limits.host_concurrency,
+        "partition_concurrency": 1 if limits.ordered else limits.partition_concurrency or MAX_COUNT,
+        "rate_limit": rates.windows(limits.rate_limit),
+        "partition_rate_limit": rates.windows(limits.partition_rate_limit),
+    }
+
+
+def claim(worker: str, ask: Ask) -> Statement:
+    """Must follow `locks` in one transaction, because a count cannot see uncommitted claims."""
+    sql, from_limits = _compose(ask.limits, ask.marks is not None)
+    params = {
+        "worker": worker,
+        "queue": ask.queue,
+        "version": ask.version,
+        "threads": ask.threads,
+        "coroutines": ask.coroutines,
+        "total": ask.total,
+        "marks": ask.marks,
+        "since": ask.since,
+    }
+    return Statement(sql, params | from_limits)
+
+
+def read(rows: list[Row]) -> Answer | None:
+    """The answer to a claim, or None if the worker must first catch up with a change."""
+    if not rows:
+        return None
+    return Answer([Claimed._make(row[5:]) for row in rows if row[5]], *rows[0][:5])
+
+
+# Whoever locks the worker's row for update knows that none of its transactions is in flight.
+LOCK_WORKER = f"SELECT true FROM {WORKER} WHERE id = %(worker)s FOR KEY SHARE"
+LOCK_QUEUES = f"""
+SELECT true FROM {QUEUE}
+WHERE name = ANY(ARRAY(SELECT json_array_elements_text(%(queues)s))) AND EXISTS ({LOCK_WORKER})
+ORDER BY name FOR NO KEY UPDATE"""
+
+
+def locks(worker: str, asks: Sequence[Ask]) -> Statement:
+    """The first statement of every transaction in which a worker writes."""
+    if locked := [ask.queue for ask in asks if ask.limits.locked]:
+        return Statement(LOCK_QUEUES, {"worker": worker, "queues": json.dumps(locked)})
+    return Statement(LOCK_WORKER, {"worker": worker})

@@ -1,0 +1,77 @@
+"""Finding the earlier workflow that an enqueue's key matches."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import db, tickets
+from .db import NOW, REQUEST, WORKFLOW
+
+
+class New(NamedTuple):
+    id: str
+    options: dict[str, Any]
+    arguments: str
+
+
+ASKED = "json_to_recordset(%(keys)s) new(id text, names text[], key text)"
+
+IDEMPOTENT = f"""
+SELECT new.id, old.id::text FROM {ASKED}, LATERAL (
+    SELECT id FROM {WORKFLOW} WHERE name = ANY(names) AND idempotency_key = new.key LIMIT 1) old
+"""
+
+# The lock keeps the match from starting before the caller's own data has committed.
+DUPLICATE = f"""
+SELECT new.id, old.id::text, coalesce(expires_at <= {NOW}, false) OR EXISTS (
+    SELECT FROM {REQUEST} WHERE kind = 'cancel' AND workflow_id = old.id OFFSET 0)
+FROM {ASKED}, LATERAL (
+    SELECT id, expires_at FROM {WORKFLOW}
+    WHERE name = ANY(names) AND dedup_key = new.key
+      AND claim = 0 AND state IN ('enqueued', 'delayed')
+    LIMIT 1 FOR {{lock}}) old
+"""
+
+RELEASE_KEY = f"UPDATE {WORKFLOW} SET dedup_key = NULL WHERE id = ANY(%(ids)s::uuid[])"
+
+DEBOUNCE = f"""
+WITH debounced AS (
+    UPDATE {WORKFLOW} SET state = 'delayed', arguments = %(arguments)s,
+        due_at = {NOW} + %(run_in)s * interval '1 s',
+        expires_at = coalesce(
+            %(expires_at)s::timestamptz, {NOW} + %(expires_in)s::float8 * interval '1 s')
+    WHERE id = %(id)s RETURNING queue, partition_key, rank
+) {tickets.issue("debounced")}
+"""
+
+
+def find(rows: Sequence[New]) -> dict[str, str]:
+    """Map the id of each row that has a match to the match's id, and debounce that if asked."""
+    matches: dict[str, str] = {}
+    if keyed := [new for new in rows if "idempotency_key" in new.options]:
+        matches |= dict(db.execute(IDEMPOTENT, _keys(keyed, "idempotency_key")))
+    if keyed := [new for new in rows if "dedup_key" in new.options]:
+        with db.atomic():
+            matches |= _duplicates(keyed)
+    return matches
+
+
+def _keys(rows: Sequence[New], option: str) -> dict[str, str]:
+    keys = [
+        {"id": id, "names": [given["name"], *given.get("aliases", ())], "key": given[option]}
+        for id, given, _ in sorted(rows, key=lambda new: (new.options["name"], new.options[option]))
+    ]
+    return {"keys": db.to_json(keys)}
+
+
+def _duplicates(rows: Sequence[New]) -> dict[str, str]:
+    debounced = [new for new in rows if new.options.get("debounce")]
+    sql = DUPLICATE.format(lock="NO KEY UPDATE" if debounced else "SHARE")
+    found = db.execute(sql, _keys(rows, "dedup_key"))
+    # One that is as good as cancelled would swallow the new call, so it gives up its key.
+    if doomed := [old for _, old, is_doomed in found if is_doomed]:
+        db.execute(RELEASE_KEY, {"ids": doomed})
+    matches = {new: old for new, old, is_doomed in found if not is_doomed}
+    for old, last in {matches[new.id]: new for new in debounced if new.id in matches}.items():
+        params = {"expires_at": None, "expires_in": None, **last.options}
+        db.execute(DEBOUNCE, {**params, "id": old, "arguments": last.arguments})
+    return matches

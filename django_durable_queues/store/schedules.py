@@ -1,0 +1,131 @@
+"""Schedules. A tick's enqueue commits with the move to the next tick, so it happens once."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
+from itertools import islice, takewhile
+from typing import Any, TypedDict
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.db.models import Min, Q
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from .. import arguments
+from ..cron import Cron
+from ..models import ENDED, Schedule, Worker, WorkflowStatus
+from . import db
+from .enqueue import insert
+from .wake import SURVEY, wake
+
+BATCH = 100
+# A tick is missed if no live worker had started by its time, or if it is this late.
+LATE = timedelta(minutes=1)
+
+
+class Definition(TypedDict):
+    cron: str
+    timezone: str
+    catch_up: str
+    overlap: str
+    options: dict[str, Any]
+    arguments: str
+
+
+def _now() -> datetime:
+    return _aware(db.execute(f"SELECT {db.NOW}")[0][0])
+
+
+def _aware(moment: datetime) -> datetime:
+    """Without USE_TZ, the database's times come back naive, in the default time zone."""
+    return moment if settings.USE_TZ else moment.astimezone(UTC)
+
+
+def _serialise() -> None:
+    db.execute("SELECT pg_advisory_xact_lock(%(table)s::regclass::int, 0)", {"table": db.SCHEDULE})
+
+
+def put(name: str, definition: Definition, declared: bool) -> None:
+    """Create or change a schedule. It keeps its next tick unless its times have changed."""
+    cron = Cron(definition["cron"], definition["timezone"])
+    fields = {**definition, "declared": declared}
+    unchanged = Schedule.objects.filter(name=name, cron=cron.line, timezone=cron.zone)
+    if not unchanged.update(**fields):
+        fields["next_at"] = next(cron.after(_now()))
+        Schedule.objects.update_or_create(name=name, defaults=fields)
+        wake([SURVEY])
+
+
+def delete(name: str) -> bool:
+    return Schedule.objects.filter(name=name).delete()[0] > 0
+
+
+def redeclare() -> None:
+    """Follow the live workers' code, and the newest one's where they differ."""
+    _serialise()
+    declared: dict[str, Definition] = {}
+    for (each,) in Worker.objects.order_by("started_at").values_list("schedules"):
+        declared |= each
+    stored = {
+        row.pop("name"): row
+        for row in Schedule.objects.filter(declared=True).values(
+            "name", *Definition.__annotations__
+        )
+    }
+    for name, definition in declared.items():
+        if stored.get(name) != definition:
+            put(name, definition, declared=True)
+    for name in stored.keys() - declared.keys():
+        # Otherwise it may belong to workers that are only down, which will catch up on it.
+        if Worker.objects.filter(workflows__has_key=stored[name]["options"]["name"]).exists():
+            delete(name)
+
+
+def fire(declared: Collection[str]) -> None:
+    """Enqueue the ticks that are due. A schedule from code needs a worker with that code."""
+    due = Schedule.objects.filter(Q(declared=False) | Q(name__in=declared), next_at__lte=Now())
+    with db.atomic():
+        schedules = list(due.order_by("next_at").select_for_update(skip_locked=True)[:BATCH])
+        now = _now()
+        live = Worker.objects.filter(lease_expires_at__gt=Now())
+        watched_since = _aware(live.aggregate(since=Min("started_at"))["since"] or now)
+        for schedule in schedules:
+            _fire(schedule, now, max(watched_since, now - LATE))
+
+
+def _fire(schedule: Schedule, now: datetime, missed_before: datetime) -> None:
+    cron = Cron(schedule.cron, schedule.timezone)
+    first = _aware(schedule.next_at)
+    if first < missed_before and schedule.catch_up == "latest":
+        first = max(first, cron.before(missed_before))
+    elif first < missed_before and schedule.catch_up == "none":
+        first = next(cron.after(missed_before))
+    ticks = [first, *islice(takewhile(lambda tick: tick <= now, cron.after(first)), BATCH)]
+    if first <= now:
+        last = WorkflowStatus.objects.filter(id__in=[schedule.last_workflow_id])
+        if schedule.overlap == "allow":
+            _enqueue(schedule, ticks)
+        elif not last.exclude(state__in=ENDED).exists():
+            _enqueue(schedule, ticks[:1])
+    schedule.next_at = next(cron.after(ticks[-1])) if first <= now else first
+    schedule.save(update_fields=["next_at", "last_at", "last_workflow"], using=schedule._state.db)
+
+
+def _enqueue(schedule: Schedule, ticks: list[datetime]) -> str:
+    times = [tick.astimezone(ZoneInfo(schedule.timezone)) for tick in ticks]
+    if not settings.USE_TZ:
+        times = [timezone.make_naive(time, timezone.get_default_timezone()) for time in times]
+    calls = [arguments.prepend(time, schedule.arguments) for time in times]
+    id, _ = insert([schedule.options] * len(calls), calls)[-1]
+    schedule.last_workflow_id, schedule.last_at = id, ticks[-1]
+    return id
+
+
+def trigger(name: str) -> str | None:
+    """Enqueue a run for the present time, apart from the ticks. None if there is no schedule."""
+    with db.atomic():
+        if schedule := Schedule.objects.select_for_update().filter(name=name).first():
+            id = _enqueue(schedule, [_now()])
+            schedule.save(update_fields=["last_at", "last_workflow"], using=schedule._state.db)
+            return id
+    return None
