@@ -22,7 +22,7 @@ def _describe(error: BaseException) -> dict[str, Any]:
     args = OSError.__reduce__(error)[1] if isinstance(error, OSError) else error.args
     group = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
     return {
-        "text": list(Error.of(error)),
+        "text": list(Error.of(error)[:3]),
         "classes": [[cls.__module__, cls.__qualname__] for cls in type(error).__mro__],
         "args": [arg if _is_plain(arg) else _as_text(arg) for arg in args],
         "attributes": {name: value for name, value in vars(error).items() if _is_plain(value)},

@@ -162,6 +162,7 @@ class Migration(migrations.Migration):
                 ),
                 ("labels", models.JSONField(null=True, verbose_name="labels")),
                 ("timeout", models.FloatField(null=True, verbose_name="timeout")),
+                ("context", models.TextField(editable=False, null=True)),
                 ("priority", models.SmallIntegerField(db_default=0, verbose_name="priority")),
                 ("position", django_durable_queues.models.base.SequenceField(editable=False)),
                 (
@@ -182,6 +183,7 @@ class Migration(migrations.Migration):
                     "holds_turn",
                     models.BooleanField(db_default=False, verbose_name="holds the turn"),
                 ),
+                ("last_worker", models.UUIDField(null=True, verbose_name="last worker")),
                 ("claim", models.IntegerField(db_default=0, editable=False)),
                 ("cancelling", models.BooleanField(db_default=False, verbose_name="cancelling")),
                 ("attempt", models.IntegerField(db_default=1, verbose_name="attempt")),
@@ -457,6 +459,8 @@ class Migration(migrations.Migration):
                 ),
                 ("attempt", models.IntegerField(verbose_name="attempt")),
                 ("error_type", models.TextField(verbose_name="error")),
+                ("error_class", models.TextField(db_default="")),
+                ("worker", models.UUIDField(null=True, verbose_name="worker")),
                 ("message", models.TextField(verbose_name="message")),
                 ("traceback", models.TextField(verbose_name="traceback")),
                 (

@@ -11,6 +11,9 @@ class Failure(Table):
     workflow = reference("WorkflowStatus", related_name="failures", db_index=True)
     attempt = models.IntegerField(_("attempt"))
     error_type = models.TextField(_("error"))
+    # The dotted path of the exception's class. Empty for a crash.
+    error_class = models.TextField(db_default="")
+    worker = models.UUIDField(_("worker"), null=True)
     message = models.TextField(_("message"))
     traceback = models.TextField(_("traceback"))
     at = models.DateTimeField(_("time"), db_default=Now())

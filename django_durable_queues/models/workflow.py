@@ -41,6 +41,8 @@ class WorkflowStatus(Table):
     labels = models.JSONField(_("labels"), null=True)
     # Seconds, in place of the timeout that the code declares.
     timeout = models.FloatField(_("timeout"), null=True)
+    # What the CONTEXT setting's carriers took from the caller.
+    context = models.TextField(null=True, editable=False)
 
     priority = models.SmallIntegerField(_("priority"), db_default=0)
     position = SequenceField(editable=False)
@@ -53,6 +55,7 @@ class WorkflowStatus(Table):
     holds_turn = models.BooleanField(_("holds the turn"), db_default=False)
 
     worker = reference("Worker", null=True, related_name="running", verbose_name=_("worker"))
+    last_worker = models.UUIDField(_("last worker"), null=True)
     # Raised by each claim. A write must name the current one.
     claim = models.IntegerField(db_default=0, editable=False)
     cancelling = models.BooleanField(_("cancelling"), db_default=False)

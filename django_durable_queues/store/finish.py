@@ -15,12 +15,16 @@ class Error(NamedTuple):
     type: str
     message: str
     traceback: str = ""
+    path: str = ""
 
     @classmethod
     def of(cls, error: BaseException) -> Self:
         report = traceback.TracebackException.from_exception(error)
         texts = shorten(str(report), 10_000), shorten("".join(report.format()), 50_000)
-        return cls(printable(type(error).__name__), *(printable(t, keep="\n\t") for t in texts))
+        message, trace = (printable(text, keep="\n\t") for text in texts)
+        kind = type(error)
+        path = f"{kind.__module__}.{kind.__qualname__}"
+        return cls(printable(kind.__name__), message, trace, printable(path))
 
 
 class Outcome(TypedDict):
@@ -92,7 +96,7 @@ WITH finished AS (
             LATERAL (SELECT CASE WHEN w.cancelling THEN 'cancelled' ELSE o.state END) next(state),
             LATERAL (SELECT next.state IN {ENDED}) _(ended)
         ),
-        worker_id = NULL, cancelling = false
+        last_worker = coalesce(worker_id, last_worker), worker_id = NULL, cancelling = false
     WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(outcomes)s::jsonb)::uuid))
       AND claim = (%(outcomes)s::jsonb -> id::text -> 'claim')::int
       AND worker_id IS NOT DISTINCT FROM %(worker)s::uuid
@@ -102,8 +106,9 @@ WITH finished AS (
         state IN {ENDED} AND (relation = 'child' OR watchers IS NOT NULL) AS watched
 ),
 failures AS (
-    INSERT INTO {FAILURE} (workflow_id, attempt, error_type, message, traceback)
-    SELECT id, attempt, error ->> 0, error ->> 1, error ->> 2 FROM finished WHERE error IS NOT NULL
+    INSERT INTO {FAILURE} (workflow_id, attempt, worker, error_type, message, traceback, error_class)
+    SELECT id, attempt, %(worker)s::uuid, error ->> 0, error ->> 1, error ->> 2, error ->> 3
+    FROM finished WHERE error IS NOT NULL
 ),
 told AS (
     INSERT INTO {REQUEST} (workflow_id, kind) SELECT id, 'changed' FROM finished WHERE watched

@@ -102,7 +102,7 @@ def _fire(schedule: Schedule, now: datetime, missed_before: datetime) -> None:
         first = next(cron.after(missed_before))
     ticks = [first, *islice(takewhile(lambda tick: tick <= now, cron.after(first)), BATCH)]
     if first <= now:
-        last = WorkflowStatus.objects.filter(id__in=[schedule.last_workflow_id])
+        last = WorkflowStatus.objects.filter(Q(id=schedule.last_workflow_id))
         if schedule.overlap == "allow":
             _enqueue(schedule, ticks)
         elif not last.exclude(state__in=ENDED).exists():
