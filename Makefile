@@ -11,11 +11,13 @@ BENCH_VENV ?= .venv-bench
 
 # Every target brings its own database.
 unexport DATABASE_URL DJANGO_SETTINGS_MODULE
+# The tests start hundreds of processes, which would each compile all that they import.
+unexport PYTHONDONTWRITEBYTECODE
 
 INSTALLED = .installed-django$(DJANGO)
 INSTALL = -m pip install --quiet --editable . --group dev $(if $(DJANGO),"django~=$(DJANGO).0")
 
-.PHONY: test lint demo bench
+.PHONY: test lint docs demo bench
 
 test: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/python -m pytest -n 3 $(ARGS)
@@ -24,6 +26,9 @@ lint: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+docs: $(VENV)/$(INSTALLED)
+	$(VENV)/bin/python -m sphinx -W --quiet docs build/docs
 
 demo: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/python -m testproject.demo

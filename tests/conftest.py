@@ -7,6 +7,9 @@ from hypothesis import settings as hypothesis
 
 from tests.support.cluster import Cluster
 
+# Container images often set this, and then each process that a test starts compiles all it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 hypothesis.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.load_profile("seeded")
 
