@@ -48,6 +48,8 @@ class Migration(migrations.Migration):
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
                 ("host", models.TextField(verbose_name="host")),
                 ("pid", models.IntegerField(verbose_name="process id")),
+                ("version", models.TextField(db_default="", verbose_name="version")),
+                ("memory", models.BigIntegerField(null=True, verbose_name="memory")),
                 ("threads", models.IntegerField(verbose_name="threads")),
                 ("coroutines", models.IntegerField(verbose_name="coroutines")),
                 ("queues", models.JSONField(verbose_name="queues")),

@@ -11,6 +11,10 @@ class Worker(Table):
     id = models.UUIDField(primary_key=True)
     host = models.TextField(_("host"))
     pid = models.IntegerField(_("process id"))
+    # A digest of its code, for people to compare. No claim depends on it.
+    version = models.TextField(_("version"), db_default="")
+    # Resident bytes at the last heartbeat.
+    memory = models.BigIntegerField(_("memory"), null=True)
     threads = models.IntegerField(_("threads"))
     coroutines = models.IntegerField(_("coroutines"))
     # The queues that it serves: name to declared limits.

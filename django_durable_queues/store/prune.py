@@ -45,12 +45,17 @@ IDLE_TICKETS = _deleting(
 def prune() -> int:
     """Delete one batch of old succeeded and cancelled workflows, and return its size."""
     retention = conf.get().retention
-    if retention is None:
-        return 0
-    old = WorkflowStatus.objects.filter(
+    return 0 if retention is None else delete(unneeded(past(retention)).order_by("finished_at"))
+
+
+def past(retention: float) -> QuerySet[WorkflowStatus]:
+    return WorkflowStatus.objects.filter(
         state__in=["succeeded", "cancelled"], finished_at__lt=Now() - timedelta(seconds=retention)
     )
-    return delete(old.exclude(RawSQL(NEEDED, (), BooleanField())).order_by("finished_at"))
+
+
+def unneeded(ended: QuerySet[WorkflowStatus]) -> QuerySet[WorkflowStatus]:
+    return ended.exclude(RawSQL(NEEDED, (), BooleanField()))
 
 
 def prune_controls() -> bool:
@@ -61,7 +66,8 @@ def prune_controls() -> bool:
 def delete(ended: QuerySet[WorkflowStatus]) -> int:
     """Delete one batch of ended workflows, with all that belongs to them."""
     with db.atomic():
-        ids = list(ended.select_for_update(skip_locked=True).values_list("id", flat=True)[:BATCH])
+        locked = ended.select_for_update(skip_locked=True, of=["self"])
+        ids = list(locked.values_list("id", flat=True)[:BATCH])
         for model in (*BELONGINGS, WorkflowStatus) if ids else ():
             column = "id" if model is WorkflowStatus else "workflow_id"
             sql = f"DELETE FROM {model._meta.db_table} WHERE {column} = ANY(%(ids)s)"

@@ -1,6 +1,6 @@
 """Workers' rows, their leases, and recovering their workflows."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Mapping
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -51,12 +51,14 @@ def release_unknown(worker: str, known: Container[tuple[str, int]]) -> set[tuple
     return {key for key in attempts if key in known}
 
 
-def renew(workers: Collection[str]) -> set[str]:
+def renew(workers: Collection[str], memory: Mapping[str, int] | None = None) -> set[str]:
     """Extend leases on the database's clock, and return the workers that still had one."""
     sql = f"""
-        UPDATE {db.WORKER} SET heartbeat_at = {db.NOW}, lease_expires_at = {db.NOW} + %(lease)s
+        UPDATE {db.WORKER} SET heartbeat_at = {db.NOW}, lease_expires_at = {db.NOW} + %(lease)s,
+            memory = coalesce((%(memory)s::jsonb -> id::text)::bigint, memory)
         WHERE id = ANY(%(ids)s::uuid[]) RETURNING id::text"""
-    return {id for (id,) in db.execute(sql, {"ids": list(workers), "lease": _lease()})}
+    params = {"ids": list(workers), "lease": _lease(), "memory": db.to_json(memory or {})}
+    return {id for (id,) in db.execute(sql, params)}
 
 
 def remove(worker: str, crash: str | None, outcomes: Collection[Outcome] = ()) -> list[Recovered]:

@@ -8,6 +8,7 @@ from .. import conf
 from ..api import Workflow, registry
 from ..store import workers
 from . import log
+from .measures import code_version, resident_bytes
 from .options import Options
 from .slots import COROUTINES, THREADS
 
@@ -31,6 +32,8 @@ class Membership:
             self.id,
             host=conf.get().host,
             pid=os.getpid(),
+            version=code_version(),
+            memory=resident_bytes(),
             threads=self.options.threads,
             coroutines=self.options.coroutines,
             draining=self.draining,

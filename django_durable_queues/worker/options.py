@@ -18,6 +18,11 @@ class Options:
     coroutines: int = 20
     burst: bool = False
     shutdown_timeout: float = 25
+    max_workflows: int | None = None
+    max_memory: int | None = None
+    heartbeat_file: str | None = None
+    reload: bool = False
+    log_format: str = "text"
     verbosity: int = 1
 
     @property

@@ -56,7 +56,8 @@ class Upkeep(threading.Thread):
         children = self.children()
         # Counted from before the renewal is sent, and with a margin for the kill to take effect.
         deadline = time.monotonic() + self.lease - min(self.lease / 5, 2)
-        renewed = workers.renew([child.id for child in children])
+        memory = {child.id: child.vitals.memory for child in children if child.vitals.memory}
+        renewed = workers.renew([child.id for child in children], memory)
         for child in children:
             # One without a row will register, and so get a lease that ends later still.
             if child.id in renewed or not child.vitals.holds_shared:

@@ -28,6 +28,9 @@ class Vitals(ctypes.Structure):
         # From the worker: when its loop last turned, and when its first timeout falls, or 0.
         ("turned_at", ctypes.c_double),
         ("timeout_at", ctypes.c_double),
+        # From the worker: how many workflows it has claimed, and its resident bytes.
+        ("claims", ctypes.c_int64),
+        ("memory", ctypes.c_int64),
         # From the worker: the size of the outcomes that follow these fields in the file.
         ("outcomes_size", ctypes.c_int64),
         # From whichever kills the worker on purpose: its death counts against no workflow.

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import NoReturn
 
+from .measures import resident_bytes
 from .vitals import Vitals
 
 TICK = 0.05
@@ -33,6 +34,7 @@ def start(lifeline: int, vitals: Vitals, on_drain: Callable[[], None]) -> None:
         poll = select.poll()
         poll.register(lifeline, select.POLLIN)
         while not poll.poll(TICK * 1000) and not vitals.overdue:
+            vitals.memory = resident_bytes()
             if vitals.drain:
                 on_drain()
         die(vitals)

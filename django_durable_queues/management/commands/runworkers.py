@@ -59,7 +59,9 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, **flags: Any) -> None:
-        options = Options(**{field.name: flags[field.name] for field in fields(Options)})
+        options = Options(
+            **{field.name: flags[field.name] for field in fields(Options) if field.name in flags}
+        )
         log.configure(options.verbosity)
         registry.discover()
         try:

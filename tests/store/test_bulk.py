@@ -1,0 +1,70 @@
+"""Actions on all that a queryset matches."""
+
+import pytest
+
+from django_durable_queues.models import Failure, WorkflowStatus
+from django_durable_queues.store import bulk
+from tests.app.workflows.basic import echo
+from tests.support.claimant import Claimant, handle_in, ids
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+STATES = ["succeeded", "failed", "cancelled", "running", "delayed", "enqueued"]
+
+
+def everything():
+    return WorkflowStatus.objects.all()
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(bulk, "BATCH", 2)
+
+
+@pytest.mark.parametrize(
+    ("action", "changes"),
+    [
+        (bulk.retry, {"failed": "enqueued", "cancelled": "enqueued"}),
+        (bulk.cancel, {"running": "running", "delayed": "cancelled", "enqueued": "cancelled"}),
+        (bulk.run_now, {"delayed": "enqueued"}),
+        (bulk.delete, {"succeeded": None, "failed": None, "cancelled": None}),
+    ],
+)
+def test_an_action_changes_only_the_states_that_it_applies_to(action, changes):
+    handles = {state: handle_in(state, echo) for state in STATES}
+    assert bulk.complete(action(everything())) == (len(changes),) * 3
+    states = {str(id): state for id, state in everything().values_list("id", "state")}
+    assert {was: states.get(handle.id) for was, handle in handles.items()} == {
+        state: changes.get(state, state) for state in STATES
+    }
+    assert Failure.objects.exists() == (action is not bulk.delete)
+
+
+def test_progress_comes_after_each_batch_and_what_no_longer_matches_is_left():
+    handles = echo.enqueue_many([()] * 6)
+    action = bulk.cancel(everything().filter(state="enqueued"), limit=5)
+    assert [next(action), next(action)] == [(5, 0, 0), (5, 2, 2)]
+    assert ids(Claimant().claim()) == [handles[2].id]
+    assert list(action) == [(5, 4, 3), (5, 5, 4)]
+    assert not everything().filter(cancelling=True).exists()
+    assert handles[5].status() == "enqueued"
+
+
+def test_a_retry_ends_though_its_workflows_fail_again():
+    for _ in range(3):
+        handle_in("failed", echo)
+    worker, steps = Claimant(), []
+    for progress in bulk.retry(everything()):
+        steps.append(progress.changed)
+        for claimed in worker.claim(total=3):
+            worker.fail(claimed)
+    assert steps == [0, 2, 3]
+
+
+def test_delete_keeps_what_halts_a_line_or_is_still_needed():
+    halting = handle_in("failed", echo.using(queue="halting"))
+    parent, child = handle_in("failed", echo), handle_in("succeeded", echo)
+    everything().filter(id=child.id).update(parent=parent.id, relation="child")
+    assert bulk.complete(bulk.delete(everything().exclude(id=parent.id))).changed == 0
+    assert bulk.complete(bulk.delete(everything())).changed == 2
+    assert str(everything().get().id) == halting.id
