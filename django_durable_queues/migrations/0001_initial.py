@@ -79,6 +79,36 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Sample",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("queue", models.TextField(db_collation="C")),
+                ("period", models.IntegerField()),
+                ("at", models.DateTimeField()),
+                ("seconds", models.FloatField()),
+                ("until", models.DateTimeField()),
+                ("backlog", models.BigIntegerField()),
+                ("oldest_wait", models.FloatField()),
+                ("succeeded", models.BigIntegerField()),
+                ("failed", models.BigIntegerField()),
+                ("waited", models.FloatField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "required_db_vendor": "postgresql",
+                "indexes": [models.Index(fields=["period", "at"], name="dq_samples")],
+                "constraints": [
+                    models.UniqueConstraint(fields=("period", "queue", "at"), name="dq_one_sample")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Start",
             fields=[
                 (

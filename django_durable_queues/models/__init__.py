@@ -2,6 +2,7 @@ from .failure import Failure
 from .messages import Event, Message, StreamItem
 from .queue import Queue
 from .request import Request
+from .sample import Sample
 from .schedule import Schedule
 from .start import Start
 from .step import Step
@@ -17,6 +18,7 @@ __all__ = [
     "Message",
     "Queue",
     "Request",
+    "Sample",
     "Schedule",
     "Start",
     "State",

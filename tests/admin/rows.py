@@ -33,12 +33,10 @@ def add(count=1, state="enqueued", **fields):
         "position": RawSQL(NEXT_POSITION, ()),
         "due_at": ago(),
         "started_at": ago() if state == "running" else None,
+        "finished_at": ago() if state in ENDED else None,
     }
     return WorkflowStatus.objects.bulk_create(
-        WorkflowStatus(
-            id=id, state=state, finished_at=ago() if state in ENDED else None, **defaults | fields
-        )
-        for id in sorted(new_ids(count))
+        WorkflowStatus(id=id, state=state, **defaults | fields) for id in sorted(new_ids(count))
     )
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from django_durable_queues.limits import Limits
 from django_durable_queues.models import Queue
-from django_durable_queues.store import load
+from django_durable_queues.store import counts, load
 from django_durable_queues.store.load import Count
 from tests.admin.rows import LOAD, add, add_worker, ago
 
@@ -72,11 +72,11 @@ def test_work_with_no_live_worker_is_warned_of(admin_client):
 @pytest.mark.parametrize("state", ["enqueued", "delayed", "waiting", "failed"])
 def test_too_many_to_count_are_estimated_and_the_page_says_so(admin_client, monkeypatch, state):
     add(5000, state)
-    monkeypatch.setattr(load, "MAX_COUNTED", 100)
+    monkeypatch.setattr(counts, "MAX_COUNTED", 100)
     assert getattr(load.read({})["default"], state) == Count(5000)
     assert "≈" not in admin_client.get(LOAD).text
 
-    monkeypatch.setattr(load, "SAMPLE_PAGES", 50)
+    monkeypatch.setattr(counts, "SAMPLE_PAGES", 50)
     count = getattr(load.read({})["default"], state)
     assert not count.exact
     assert count.value > 100
@@ -84,8 +84,8 @@ def test_too_many_to_count_are_estimated_and_the_page_says_so(admin_client, monk
 
 
 def test_a_large_backlog_leaves_a_small_one_exact(monkeypatch):
-    monkeypatch.setattr(load, "MAX_COUNTED", 100)
-    monkeypatch.setattr(load, "SAMPLE_PAGES", 1)
+    monkeypatch.setattr(counts, "MAX_COUNTED", 100)
+    monkeypatch.setattr(counts, "SAMPLE_PAGES", 1)
     add(2000, queue="large")
     add(7, queue="small")
     assert load.read({})["small"].enqueued == Count(7)

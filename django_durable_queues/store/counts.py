@@ -1,0 +1,115 @@
+"""Counting each queue's workflows, at a cost that does not grow with their number."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import NamedTuple
+
+from . import db
+from .db import NOW, WORKFLOW
+
+# The most rows of one state that are counted. Past that, a sample of the table gives an estimate,
+# or the exact number if the table is no larger than the sample.
+MAX_COUNTED = 40_000
+SAMPLE_PAGES = 4000
+
+
+class Count(NamedTuple):
+    value: int = 0
+    exact: bool = True
+
+
+def _count_by_queue(state: str, order: str) -> str:
+    """For a state whose index starts with the queue. The queues share `MAX_COUNTED` equally."""
+    rows = f"{WORKFLOW} WHERE state = '{state}'"
+    return f"""
+    WITH RECURSIVE queues AS (
+        (SELECT queue FROM {rows} ORDER BY queue LIMIT 1)
+        UNION ALL
+        SELECT next.* FROM queues, LATERAL (
+            SELECT queue FROM {rows} AND queue > queues.queue ORDER BY queue LIMIT 1) next
+    )
+    SELECT queue, '{state}', n, n <= share
+    FROM queues, (SELECT %(counted)s / nullif(count(*), 0) AS share FROM queues) _, LATERAL (
+        SELECT count(*) AS n FROM (
+            SELECT FROM {rows} AND queue = queues.queue ORDER BY {order} LIMIT share + 1) capped
+    ) counted"""
+
+
+# Each ORDER BY is that of the state's index, which keeps the planner from scanning the table.
+COUNTS = f"""
+SELECT queue, state, count(*), true FROM {WORKFLOW} WHERE state = 'running' GROUP BY queue, state
+UNION ALL ({_count_by_queue("enqueued", "name, rank")})
+UNION ALL ({_count_by_queue("failed", "finished_at")})
+UNION ALL
+SELECT queue, state, count(*), sum(count(*)) OVER () <= %(counted)s FROM (
+    SELECT queue, state FROM {WORKFLOW} WHERE state IN ('delayed', 'waiting')
+    ORDER BY due_at, position LIMIT %(counted)s + 1) capped
+GROUP BY queue, state
+"""
+
+# The share of the table comes from its size on disk, which unlike its statistics is never stale.
+PERCENT = f"""least(100, 100.0 * %(pages)s * current_setting('block_size')::int
+    / greatest(pg_relation_size('{WORKFLOW}'), 1))"""
+SAMPLE = f"""
+SELECT queue, state, (count(*) * 100 / percent)::bigint, percent = 100
+FROM (SELECT {PERCENT} AS percent) _, LATERAL (
+    SELECT queue, state FROM {WORKFLOW} TABLESAMPLE SYSTEM (percent) REPEATABLE (0)
+    WHERE state = ANY(%(states)s)) sampled
+GROUP BY queue, state, percent
+"""
+
+# The oldest is at the front of its name and priority, so this visits each such front. It looks a
+# little past the head, because a workflow that is put back keeps its place but begins a new wait.
+LINE = f"{WORKFLOW} WHERE state = 'enqueued'"
+OLDEST_WAITS = f"""
+WITH RECURSIVE heads AS (
+    (SELECT queue, name, rank, priority FROM {LINE} ORDER BY queue, name, rank LIMIT 1)
+    UNION ALL
+    SELECT next.* FROM heads, LATERAL (
+        SELECT queue, name, rank, priority FROM {LINE}
+        AND (queue, name, rank) >= (heads.queue, heads.name, (1 - heads.priority) * {2**55})
+        ORDER BY queue, name, rank LIMIT 1) next
+)
+SELECT queue, name, {NOW} - min(due_at) FROM heads, LATERAL (
+    SELECT due_at FROM {LINE} AND queue = heads.queue AND name = heads.name AND rank >= heads.rank
+    ORDER BY rank LIMIT 32) front
+GROUP BY queue, name
+"""
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """The planner prices a bounded read by the size of the table, and would compile it."""
+    with db.atomic():
+        db.execute("SET LOCAL jit = off")
+        yield
+
+
+def oldest_waits() -> dict[str, dict[str, timedelta]]:
+    """By queue, then by the name of each workflow in its backlog."""
+    waits: dict[str, dict[str, timedelta]] = defaultdict(dict)
+    for queue, name, wait in db.execute(OLDEST_WAITS):
+        waits[queue][name] = max(wait or timedelta(), timedelta())
+    return waits
+
+
+def by_state() -> dict[str, dict[str, Count]]:
+    """By queue, then by state."""
+    counts: dict[str, dict[str, Count]] = defaultdict(dict)
+    capped = set()
+    for queue, state, value, exact in db.execute(COUNTS, {"counted": MAX_COUNTED}):
+        counts[queue][state] = Count(value, exact)
+        if not exact:
+            capped.add(state)
+    # These two share an index, so the rows of one can hide all of the other's.
+    if capped & (due := {"delayed", "waiting"}):
+        capped |= due
+    if capped:
+        params = {"pages": SAMPLE_PAGES, "states": list(capped)}
+        for queue, state, value, exact in db.execute(SAMPLE, params):
+            counted = counts[queue].get(state, Count(exact=False))
+            if not counted.exact:
+                counts[queue][state] = Count(max(value, counted.value), exact)
+    return counts
