@@ -1,6 +1,7 @@
+import os
+
 import psycopg
 import pytest
-from django.db import connection
 
 from django_durable_queues.models import Queue
 from django_durable_queues.store import load, warnings
@@ -36,7 +37,7 @@ def test_a_halted_line():
 @pytest.mark.django_db(transaction=True)
 def test_a_long_transaction_is_named_without_its_statement(monkeypatch):
     assert read() == []
-    with psycopg.connect(connection.connection.info.dsn, application_name="report") as other:
+    with psycopg.connect(os.environ["TEST_DATABASE_URL"], application_name="report") as other:
         other.execute("SELECT pg_current_xact_id(), 'secret'")
         assert read() == []
         monkeypatch.setattr(warnings, "LONG_SECONDS", 0)
