@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
-from .quantities import Duration, to_count, to_seconds
+from .quantities import MAX_COUNT, Duration, to_count, to_seconds
 from .text import suggest
 
 COUNTS = ("concurrency", "worker_concurrency", "host_concurrency", "partition_concurrency")
@@ -65,6 +65,11 @@ class Limits:
     def locked(self) -> bool:
         """Whether a claim must first lock the queue's row."""
         return self.shared or bool(self.rate_limit)
+
+    @property
+    def key_slots(self) -> int:
+        """How many of one key may run at once."""
+        return 1 if self.ordered else self.partition_concurrency or MAX_COUNT
 
     def _given(self) -> dict[str, Any]:
         return {f.name: value for f in fields(self) if (value := getattr(self, f.name))}

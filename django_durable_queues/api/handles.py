@@ -4,7 +4,7 @@ In a body, all that a handle learns or does is checkpointed, and its waits hold 
 """
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 from uuid import UUID
@@ -29,11 +29,13 @@ from ..store.cancel import cancel
 from ..store.fork import fork
 from ..store.messages import Cursor, Reading
 from ..store.retry import retry
+from ..store.situation import situation
 from ..store.status import Ending, endings, state_of
 from ..store.waits import Condition
 from ..text import to_key
-from . import polling
+from . import polling, registry
 from .waits import durably, for_workflows, to_topic
+from .why import Why, explain
 
 R_co = TypeVar("R_co", covariant=True)
 T = TypeVar("T")
@@ -55,6 +57,17 @@ class Handle(Generic[R_co]):
 
     async def astatus(self) -> str:
         return await sync_to_async(self.status)()
+
+    def why(self) -> Why:
+        """Why the workflow is not running: a `code`, and a `message` with evidence and a remedy."""
+
+        def read() -> tuple[Any, ...]:
+            return astuple(explain(self._found(situation(self.id, registry.queues))))
+
+        return Why(*self._once("why", read))
+
+    async def awhy(self) -> Why:
+        return await sync_to_async(self.why)()
 
     def result(self, timeout: Duration | None = None) -> R_co:
         """Wait for the workflow to end, then return its result or raise why it has none."""
@@ -226,7 +239,7 @@ class Handle(Generic[R_co]):
     def _changed(self, count: int) -> bool:
         return bool(count or not self._state())
 
-    def _found(self, answer: str | None) -> str:
+    def _found(self, answer: T | None) -> T:
         if answer is None:
             raise WorkflowNotFound(
                 f"No workflow has the id {self.id}. Its enqueue may be uncommitted or rolled back, "

@@ -7,19 +7,27 @@ from django.db import transaction
 from django.utils import timezone
 
 from django_durable_queues import values
-from django_durable_queues.models import Queue, Worker
+from django_durable_queues.models import Queue, Worker, WorkflowStatus
 from django_durable_queues.store import claim, db, workers
 from django_durable_queues.store.finish import Error, failed, finish
+from django_durable_queues.store.promote import promote
 from django_durable_queues.worker.membership import Membership
 from django_durable_queues.worker.options import Options
 
 
 class Claimant:
-    """All of them have the test process's host name and pid."""
+    """All of them have the test process's pid and, unless given another, its host name."""
 
-    def __init__(self):
+    def __init__(self, host=None, without=(), **options):
         self.id = str(uuid4())
-        Membership(self.id, Options()).register()
+        self.options = Options(**options)
+        Membership(self.id, self.options).register()
+        if host or without:
+            row = Worker.objects.get(id=self.id)
+            row.host = host or row.host
+            for workflow in without:
+                del row.workflows[workflow.name]
+            row.save()
 
     def ask(self, queue="default", total=1, **changes):
         row = Queue.objects.get(name=queue)
@@ -44,6 +52,14 @@ class Claimant:
 
     def fail(self, claimed, error=None):
         return self.store(failed(claimed.id, claimed.claim, Error.of(error or ValueError("boom"))))
+
+    def promote(self, *handles):
+        """Put due workflows in line, as if the time of these had come."""
+        asleep = WorkflowStatus.objects.filter(
+            id__in=ids(handles), state__in=["delayed", "waiting"]
+        )
+        asleep.update(due_at=timezone.now() - timedelta(seconds=1))
+        db.execute(*promote())
 
     def expire(self):
         ago = timezone.now() - timedelta(hours=1)

@@ -1,11 +1,14 @@
 """The stages that pick workflows from a partitioned queue, where keys take turns.
 
-    keys        those with the oldest tickets
-    allowed     how many each may start
+    oldest      the tickets that have waited longest
+    keys        their keys
+    allowed     how many each key may start
     candidates  that many from the front of each key's line
     chosen      one from each key, then a second from each, until the worker is full
+    picked      those of them that nobody has locked
 
-Each key's tickets are then replaced by one, or by none if only a later event can unblock it.
+After the claim, each key's tickets are `used` up. One is `renewed` if the key could start more,
+and none if only an event that brings its own ticket can unblock the key.
 """
 
 from ..db import NOW, TICKET, WORKFLOW
@@ -15,88 +18,108 @@ from .line import LINE, MARKS, POOL, SPACE, WANTED, Pick, one_of
 # Tickets to look at in one claim while those before have given nothing.
 SWEEP = 200
 
-SCOPE = "'=' || key"
-OF_KEY = "queue = %(queue)s AND partition_key = {}.key"
-SINCE = f"coalesce(to_timestamp(%(since)s), {NOW})"
-LOOK = f"""CASE WHEN {WANTED} = 0 OR NOT EXISTS (SELECT FROM heads, room WHERE {SPACE} > 0) THEN 0
-    WHEN %(since)s::float8 IS NULL THEN {WANTED} ELSE greatest({WANTED}, {SWEEP}) END"""
+LOOK = f"""CASE
+    WHEN {WANTED} = 0 OR NOT EXISTS (SELECT FROM heads, room WHERE {SPACE} > 0) THEN 0
+    WHEN %(since)s::float8 IS NULL THEN {WANTED}
+    ELSE greatest({WANTED}, {SWEEP}) END"""
 
-FRONT = f"""
-    SELECT queue, name, rank FROM {LINE} AND partition_key = allowed.key AND {SPACE} > 0
-    ORDER BY rank LIMIT least(slots, starts, {WANTED})"""
-TURN = f"""
-    (SELECT queue, name, rank, state FROM {WORKFLOW}
-     WHERE holds_turn AND {OF_KEY.format("allowed")})
-    UNION ALL
-    (SELECT queue, name, rank, state FROM {LINE} AND partition_key = allowed.key
-     ORDER BY rank LIMIT 1)
-    LIMIT 1"""
-FRONT_IN_ORDER = f"""
-    SELECT queue, name, rank FROM ({TURN}) turn
-    WHERE state = 'enqueued' AND {SPACE} > 0 AND least(slots, starts) > 0"""
-TURN_IS_HELD = f"""(
-    SELECT state <> 'enqueued' FROM {WORKFLOW} WHERE holds_turn AND {OF_KEY.format("served")})"""
-
-NO_BUDGET = "SELECT NULL::bigint AS starts, NULL::timestamptz AS opens"
-
-
-def pick_by_key(ordered: bool, rated: bool) -> Pick:
-    before = f"""
+KEYS = f"""
 oldest AS MATERIALIZED (
     SELECT id, key, due_at FROM {TICKET} WHERE queue = %(queue)s AND due_at <= {NOW}
     ORDER BY due_at, id LIMIT (SELECT {LOOK})
 ),
-keys AS (SELECT key, min(due_at) AS due_at, min(id) AS ticket FROM oldest GROUP BY key),
+keys AS (SELECT key, min(due_at) AS due_at, min(id) AS ticket FROM oldest GROUP BY key)"""
+
+# These read the `key` that is in scope.
+OF_KEY = "queue = %(queue)s AND partition_key = key"
+KEY_LINE = f"{LINE} AND partition_key = key"
+SLOTS = f"""greatest(0, %(partition_concurrency)s::int - (
+    SELECT count(*) FROM {WORKFLOW} WHERE state = 'running' AND {OF_KEY}))"""
+TURN = f"""
+    (SELECT id, queue, name, rank, state FROM {WORKFLOW} WHERE holds_turn AND {OF_KEY})
+    UNION ALL
+    (SELECT id, queue, name, rank, state FROM {KEY_LINE} ORDER BY rank LIMIT 1)
+    LIMIT 1"""
+TURN_IS_FREE = f"""(
+    SELECT state <> 'enqueued' FROM {WORKFLOW} WHERE holds_turn AND {OF_KEY}) IS NOT true"""
+
+BUDGET = rates.budget("partition_rate_limit", rates.KEY_SCOPE)
+NO_BUDGET = "SELECT NULL::bigint AS starts, NULL::timestamptz AS opens"
+ALLOWED = f"""
 allowed AS MATERIALIZED (
-    SELECT keys.*, budget.*, greatest(0, %(partition_concurrency)s::int - (
-        SELECT count(*) FROM {WORKFLOW} WHERE state = 'running' AND {OF_KEY.format("keys")})
-    ) AS slots
-    FROM keys,
-        LATERAL ({rates.budget("partition_rate_limit", SCOPE) if rated else NO_BUDGET}) budget
-),
+    SELECT keys.*, budget.*, {SLOTS} AS slots FROM keys, LATERAL ({{budget}}) budget
+)"""
+
+FRONT = f"""
+    SELECT queue, name, rank FROM {KEY_LINE} AND {SPACE} > 0
+    ORDER BY rank LIMIT least(slots, starts, {WANTED})"""
+FRONT_IN_ORDER = f"""
+    SELECT queue, name, rank FROM ({TURN}) turn
+    WHERE state = 'enqueued' AND {SPACE} > 0 AND least(slots, starts) > 0"""
+CANDIDATES = f"""
 candidates AS MATERIALIZED (
     SELECT key, due_at, ticket, front.*, {POOL} AS pool, {SPACE} AS space,
         row_number() OVER (PARTITION BY key ORDER BY rank) AS round
-    FROM allowed, room, LATERAL ({FRONT_IN_ORDER if ordered else FRONT}) front
-),
+    FROM allowed, room, LATERAL ({{front}}) front
+)"""
+
+CHOSEN = f"""
 chosen AS MATERIALIZED (
     SELECT * FROM (
-        SELECT *, row_number() OVER (PARTITION BY pool ORDER BY round, due_at, ticket)
-        FROM candidates) _
-    WHERE row_number <= space ORDER BY round, due_at, ticket LIMIT {WANTED}
-),
-picked AS MATERIALIZED (SELECT id, key FROM chosen, LATERAL ({one_of("chosen")}) locked)"""
-    after = f""",
+        SELECT *, row_number() OVER (PARTITION BY pool ORDER BY round, due_at, ticket) AS place
+        FROM candidates
+    ) numbered WHERE place <= space ORDER BY round, due_at, ticket LIMIT {WANTED}
+)"""
+
+SERVED = """
 served AS MATERIALIZED (
     SELECT allowed.*, coalesce(counts.taken, 0) AS taken,
         key IN (SELECT key FROM candidates EXCEPT SELECT key FROM chosen) AS passed_over
     FROM allowed
     LEFT JOIN (SELECT key, count(*) AS taken FROM picked GROUP BY key) counts USING (key)
-),
+)"""
+
+# `queue || ''` keeps the planner from the index by queue, which holds every key's tickets.
+USED = f"""
 used AS (
     DELETE FROM {TICKET} WHERE id = ANY(ARRAY(
         SELECT each.id FROM allowed, LATERAL (
             SELECT id FROM {TICKET} WHERE key = allowed.key AND queue || '' = %(queue)s OFFSET 0
         ) each))
-),
+)"""
+
+# A key that the worker had no room for keeps its place, and the others go to the back.
+RENEWED = f"""
 renewed AS (
     INSERT INTO {TICKET} (queue, key, due_at)
     SELECT %(queue)s, key, CASE WHEN passed_over THEN due_at ELSE coalesce(opens, {NOW}) END
     FROM served
-    WHERE slots > taken AND {f"{TURN_IS_HELD} IS NOT true" if ordered else "true"} AND (
-        SELECT true FROM {LINE} AND partition_key = served.key
-        ORDER BY rank OFFSET served.taken LIMIT 1)
+    WHERE slots > taken AND {{turn_is_free}}
+      AND (SELECT true FROM {KEY_LINE} ORDER BY rank OFFSET served.taken LIMIT 1)
     ORDER BY due_at, ticket RETURNING due_at
 )"""
-    more = f"(SELECT count(*) = {LOOK} AND max(due_at) < {SINCE} FROM oldest) IS true"
+
+# Until it comes to tickets that were renewed since it began, a sweep has keys yet to see.
+UNSEEN = f"""(
+    SELECT count(*) = {LOOK} AND max(due_at) < coalesce(to_timestamp(%(since)s), {NOW}) FROM oldest
+) IS true"""
+NEXT_TICKET = f"""least(
+    (SELECT min(due_at) FROM renewed WHERE due_at > {NOW}),
+    (SELECT min(due_at) FROM {TICKET} WHERE queue = %(queue)s AND due_at > {NOW}))"""
+
+
+def pick_by_key(ordered: bool, rated: bool) -> Pick:
+    before = [
+        KEYS,
+        ALLOWED.format(budget=BUDGET if rated else NO_BUDGET),
+        CANDIDATES.format(front=FRONT_IN_ORDER if ordered else FRONT),
+        CHOSEN,
+        f"picked AS MATERIALIZED (SELECT id, key FROM chosen, LATERAL ({one_of('chosen')}) locked)",
+    ]
+    after = ["", SERVED, USED, RENEWED.format(turn_is_free=TURN_IS_FREE if ordered else "true")]
     if not rated:
-        return Pick(before, after, MARKS, more)
+        return Pick(",".join(before), ",".join(after), MARKS, UNSEEN)
+    after.append(f"key_recorded AS ({rates.record(rates.KEY_SCOPE, 'served')})")
     # A key that has just used up its budget learns when that opens from the next claim.
-    return Pick(
-        before,
-        f"{after}, key_recorded AS ({rates.record(SCOPE, 'served')})",
-        MARKS,
-        f"{more} OR EXISTS (SELECT FROM picked)",
-        f"""least((SELECT min(due_at) FROM renewed WHERE due_at > {NOW}),
-            (SELECT min(due_at) FROM {TICKET} WHERE queue = %(queue)s AND due_at > {NOW}))""",
-    )
+    more = f"{UNSEEN} OR EXISTS (SELECT FROM picked)"
+    return Pick(",".join(before), ",".join(after), MARKS, more, NEXT_TICKET)
