@@ -1,0 +1,90 @@
+"""Transactions that meet on the same rows."""
+
+from unittest.mock import patch
+
+import pytest
+from django.db import transaction
+
+from django_durable_queues import enqueue_many, workflow
+from django_durable_queues.models import Request, WorkflowStatus
+from django_durable_queues.store.cancel import apply_cancels
+from tests.app.workflows.basic import aecho, echo
+from tests.support.claimant import Claimant, handle_in, ids
+from tests.support.concurrent import in_background, uncommitted, until_blocked
+from tests.support.declarations import temporary_declarations
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def test_a_claim_goes_on_past_a_name_whose_rows_are_locked():
+    worker, locked, free = Claimant(), echo.enqueue(), aecho.enqueue()
+    with uncommitted(lambda: WorkflowStatus.objects.select_for_update().get(id=locked.id)):
+        first = worker.answer(worker.ask())
+        assert (first.claimed, first.more) == ([], True)
+        second = worker.answer(worker.ask(marks=first.marks))
+        assert (ids(second.claimed), second.more) == ([free.id], False)
+
+
+def assert_runs(handle):
+    apply_cancels()
+    assert handle.status() == "enqueued"
+    (claimed,) = Claimant().claim()
+    assert (claimed.id, bool(claimed.cancelled)) == (handle.id, False)
+
+
+@pytest.mark.parametrize("state", ["enqueued", "delayed"])
+def test_a_cancel_and_then_a_retry_in_one_transaction_leave_it_enqueued(state):
+    handle = handle_in(state, echo)
+    with transaction.atomic():
+        assert handle.cancel()
+        assert handle.retry()
+    assert_runs(handle)
+
+
+@pytest.mark.parametrize("commit", [True, False])
+def test_a_retry_waits_for_a_cancel_that_is_being_applied(commit):
+    handle = echo.enqueue()
+    with patch("django_durable_queues.store.cancel._apply_now"):
+        handle.cancel()
+    assert Request.objects.filter(kind="cancel").exists()
+    with uncommitted(apply_cancels, commit):
+        retried = in_background(handle.retry)
+        until_blocked()
+    assert retried.result(30)
+    assert_runs(handle)
+
+
+def test_a_retry_counts_only_the_attempts_that_started():
+    worker, handle = Claimant(), handle_in("cancelled", echo)
+    handle.retry()
+    (first,) = worker.claim()
+    worker.fail(first)
+    handle.retry()
+    handle.cancel()
+    handle.retry()
+    (second,) = worker.claim()
+    assert (first.attempt, second.attempt) == (1, 2)
+
+
+def test_an_idempotency_key_matches_through_an_alias():
+    with temporary_declarations():
+        old = workflow(name="before")(echo.function)
+        earlier = old.using(idempotency_key="k").enqueue()
+        new = workflow(name="after", aliases=["before"])(echo.function)
+        single = new.using(idempotency_key="k").enqueue()
+        same, other = enqueue_many(new.using(idempotency_key=key).prepare() for key in "kl")
+    assert (single, single.created, same, same.created) == (earlier, False, earlier, False)
+    assert (other.created, WorkflowStatus.objects.count()) == (True, 2)
+
+
+@pytest.mark.parametrize("option", ["idempotency_key", "dedup_key"])
+def test_bulk_enqueues_with_the_same_keys_in_opposite_orders_do_not_deadlock(option):
+    def add(keys):
+        return enqueue_many(echo.using(**{option: key}).prepare() for key in keys)
+
+    # Held at the middle key, each would otherwise have taken the one that the other needs last.
+    with uncommitted(lambda: add("b"), commit=False):
+        forward, backward = in_background(lambda: add("abc")), in_background(lambda: add("cba"))
+        until_blocked(2)
+    assert forward.result(30) == backward.result(30)[::-1]
+    assert WorkflowStatus.objects.count() == 3
