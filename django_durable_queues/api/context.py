@@ -42,7 +42,7 @@ def running(what: str) -> Run:
 async def _recorded(io: Blocking, name: str, make: Callable[[], T], key: str | None = None) -> T:
     if (here := in_body()) is None:
         return make()
-    refuse_in_transaction(f"{name[1:]}()")
+    refuse_in_transaction(here.run, f"{name[1:]}()")
     op = Operation(here, [name], key=key)
     checkpoint = await op.begin(io) or await op.save(io, op.outcome(values.encode_own(make())))
     return op.unpack(checkpoint)  # type: ignore[no-any-return]

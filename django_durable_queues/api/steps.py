@@ -1,11 +1,10 @@
 """Declaring steps."""
 
-import copy
 import inspect
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
-from functools import partial, update_wrapper
-from types import MethodType
+from asyncio import CancelledError
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property, partial, update_wrapper
 from typing import (
     Any,
     Generic,
@@ -23,9 +22,10 @@ from uuid import UUID
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction
 
 from ..durable.fingerprint import fingerprint
+from ..durable.history import Site
 from ..durable.io import AWAITING, BLOCKING, drive
 from ..durable.operation import Operation, refuse_in_transaction
-from ..durable.run import in_body
+from ..durable.run import Scope, scope
 from ..durable.steps import Policy, perform
 from ..quantities import Duration, to_seconds
 from ..store import db
@@ -60,6 +60,8 @@ class StepFunction(Generic[P, R]):
         self.name = self.names[0]
         self.is_async = iscoroutinefunction(function)
         self.key: str | None = None
+        # The instance, if this is a method that was looked up on one.
+        self.bound: tuple[object, ...] = ()
         if self.is_async:
             markcoroutinefunction(self)
             if atomic:
@@ -75,33 +77,69 @@ class StepFunction(Generic[P, R]):
         return f"<Step {self.name}>"
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        if instance is None or self.bound or isinstance(self.function, staticmethod):
+            return self
+        return self._with(bound=(instance,), __signature__=self._method_signature)
+
+    @cached_property
+    def _method_signature(self) -> inspect.Signature:
+        return inspect.signature(partial(self.function, None))
+
+    def _with(self, **changes: object) -> Self:
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
 
     def using(self, *, key: str | int | UUID) -> Self:
         """A copy whose call is known by this key, and not by its place among the others."""
-        changed = copy.copy(self)
-        changed.key = to_key(key, "key")
-        return changed
+        return self._with(key=to_key(key, "key"))
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        call: Callable[[], Any] = partial(self.function, *args, **kwargs)
-        if (here := in_body()) is None:
-            with db.atomic() if self.policy.atomic else nullcontext():
+        given = self.bound + args
+        call: Callable[[], Any] = partial(self.function, *given, **kwargs)
+        if (here := scope.get()) is None or here.step:
+            inner = here and self._inside(here)
+            if self.is_async:
+                return _await_in(inner, call) if inner else call()  # type: ignore[return-value]
+            with _entered(inner), db.atomic() if self.policy.atomic else nullcontext():
                 return call()  # type: ignore[no-any-return]
-        op = Operation(here, self.names, self._fingerprint(args, kwargs), self.key)
+        op = Operation(here, self.names, self._fingerprint(given, kwargs), self.key)
         if self.is_async:
             return self._perform(op, call)  # type: ignore[return-value]
-        refuse_in_transaction(f"The step {self.name}")
+        refuse_in_transaction(here.run, f"The step {self.name}")
         return op.unpack(drive(perform(BLOCKING, op, call, self.policy)))  # type: ignore[no-any-return]
 
     async def _perform(self, op: Operation, call: Callable[[], Any]) -> Any:
-        return op.unpack(await perform(AWAITING, op, call, self.policy))
+        try:
+            return op.unpack(await perform(AWAITING, op, call, self.policy))
+        except CancelledError as error:
+            op.cancelled(error, record=True)
+            raise
+
+    def _inside(self, outer: Scope) -> Scope:
+        """A step within a step has no checkpoint, but it needs a `step_key` of its own."""
+        call = f"{outer.count((self.name, self.key))} {self.key}"
+        return Scope(outer.run, outer.branch, Site(repr(outer.step), self.names[:2][-1], call))
 
     def _fingerprint(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         if kwargs:  # So that an argument is the same by position and by keyword.
             bound = self.signature.bind_partial(*args, **kwargs)
             args, kwargs = bound.args, bound.kwargs
         return fingerprint(*args, kwargs) if kwargs else fingerprint(*args)
+
+
+@contextmanager
+def _entered(inner: Scope | None) -> Iterator[None]:
+    token = scope.set(inner)
+    try:
+        yield
+    finally:
+        scope.reset(token)
+
+
+async def _await_in(inner: Scope, call: Callable[[], Any]) -> Any:
+    with _entered(inner):
+        return await call()
 
 
 class Options(TypedDict, total=False):

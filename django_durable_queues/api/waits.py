@@ -30,7 +30,7 @@ async def durably(io: Blocking, name: str, what: Callable[[Run], Wait], print: s
     run = running(call)
     if (here := in_body()) is None:
         raise RuntimeError(f"{call} cannot wait inside a step. Call it from the workflow's body.")
-    refuse_in_transaction(call)
+    refuse_in_transaction(run, call)
     planned = what(run)
     op = Operation(here, [name], print)
     return op.unpack(await wait(io, op, planned))
@@ -111,8 +111,10 @@ async def _wait_all(
 
     def look() -> str | None:
         nonlocal results
-        results = read()
-        return None if results is None else values.encode_own(None)
+        if (results := read()) is None:
+            return None
+        watch(run.id, ids)  # So that they are not pruned.
+        return values.encode_own(None)
 
     if not ids:
         return []

@@ -1,25 +1,52 @@
 """A digest of a call's arguments, which is the same in every process."""
 
 import dataclasses
+from collections import deque
 from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from hashlib import blake2b
 from pathlib import PurePath
+from types import SimpleNamespace
 from uuid import UUID
 
 from django.db.models import Choices, Model
 
-BY_TEXT = (str, float, bytes, Decimal, UUID, date, time, timedelta, PurePath, Enum, type(None))
+from ..values import CODECS
+
+NUMBERS = (float, complex, Decimal, Fraction, range)
+BY_TEXT = (str, bytes, bytearray, *NUMBERS, UUID, date, time, timedelta, PurePath, Enum, type(None))
 MAX_DEPTH = 100
 
 
 def fingerprint(*values: object) -> str:
-    return _digest(values, {}, 0)
+    seen: dict[int, tuple[str, object]] = {}
+    return _hash([hex(each) if type(each) is int else _digest(each, seen, 1) for each in values])
+
+
+def _hash(parts: list[str]) -> str:
+    return blake2b(",".join(parts).encode(), digest_size=8).hexdigest()
+
+
+def _fields(value: object) -> list[object] | None:
+    """The content of an object whose class says that it is only data."""
+    kind = type(value)
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind)]
+    elif attrs := getattr(kind, "__attrs_attrs__", None):
+        names = [field.name for field in attrs]
+    elif kind is SimpleNamespace or hasattr(kind, "__pydantic_fields_set__"):
+        return [vars(value)]
+    else:
+        return [CODECS[kind].dump(value)] if kind in CODECS else None
+    return [getattr(value, name, None) for name in names]
 
 
 def _digest(value: object, seen: dict[int, tuple[str, object]], depth: int) -> str:
+    if type(value) is str:
+        return f"{value!r}s"
     if isinstance(value, Choices):
         value = value.value
     if isinstance(value, int):
@@ -36,19 +63,16 @@ def _digest(value: object, seen: dict[int, tuple[str, object]], depth: int) -> s
     seen[id(value)] = "...", value
     if depth > MAX_DEPTH:
         return "..."
-    if dataclasses.is_dataclass(value):
-        parts = [
-            _digest(getattr(value, f.name, None), seen, depth + 1)
-            for f in dataclasses.fields(value)
-        ]
-    elif isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque):
         parts = [_digest(item, seen, depth + 1) for item in value]
     elif isinstance(value, Mapping | set | frozenset):
         items = value.items() if isinstance(value, Mapping) else value
         parts = sorted(_digest(item, seen, depth + 1) for item in items)
+    elif (fields := _fields(value)) is not None:
+        parts = [_digest(field, seen, depth + 1) for field in fields]
     else:
         # Such as a client or a file, whose state says nothing about which call this is.
         parts = [type(value).__name__]
-    digest = blake2b(",".join(parts).encode(), digest_size=8).hexdigest()
+    digest = _hash(parts)
     seen[id(value)] = digest, value
     return digest

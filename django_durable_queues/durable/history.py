@@ -22,7 +22,7 @@ class Site(NamedTuple):
 class Past:
     """What is recorded of one call."""
 
-    __slots__ = ("fingerprint", "number", "outcome", "pauses", "site")
+    __slots__ = ("cut_off", "fingerprint", "number", "outcome", "pauses", "site")
 
     def __init__(self, site: Site, fingerprint: str) -> None:
         self.site = site
@@ -31,6 +31,12 @@ class Past:
         self.outcome: Checkpoint | None = None
         # The place of its last checkpoint in the history.
         self.number = 0
+        # Whether the last that is known of it is that the body cancelled it.
+        self.cut_off = False
+
+    @property
+    def is_open_wait(self) -> bool:
+        return not self.outcome and not self.pauses[0].error
 
 
 class History:
@@ -44,6 +50,7 @@ class History:
             if not (past := self.unvisited.get(key := checkpoint[:3])):
                 past = self.unvisited[key] = Past(Site(*key), checkpoint.fingerprint)
             past.number = number
+            past.cut_off = bool(checkpoint.part and checkpoint.error and checkpoint.due is None)
             if checkpoint.part:
                 past.pauses.append(checkpoint)
             else:
@@ -64,11 +71,10 @@ class History:
     def went_past(self, branch: str, number: int) -> bool:
         """Whether an earlier execution went on in this branch from the given place."""
         return any(
-            past.number > number and past.site.branch.startswith(branch)
+            (past.number > number or past.is_open_wait) and past.site.branch.startswith(branch)
             for past in self.unvisited.values()
         )
 
     def missed_wait(self) -> Site | None:
         """A wait that was in progress, and that this execution has not come back to."""
-        waits = (p.site for p in self.unvisited.values() if not p.outcome and not p.pauses[0].error)
-        return next(waits, None)
+        return next((past.site for past in self.unvisited.values() if past.is_open_wait), None)

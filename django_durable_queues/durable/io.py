@@ -48,9 +48,6 @@ class Blocking:
         lock.acquire()
         return saving
 
-    async def arrive(self, run: Run, number: int) -> None:
-        """Called as each operation begins, with its place in the history if it is a replay."""
-
 
 class Awaiting(Blocking):
     """For `async def` code."""
@@ -81,10 +78,6 @@ class Awaiting(Blocking):
         run.submit(saving := Saving(run, checkpoint, lambda: tasks.settle(stored), loop))
         await stored
         return saving
-
-    async def arrive(self, run: Run, number: int) -> None:
-        if run.tasks.live:
-            await tasks.engage(run.tasks, number)
 
 
 BLOCKING, AWAITING = Blocking(), Awaiting()

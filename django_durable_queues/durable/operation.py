@@ -1,8 +1,10 @@
 """One durable call in a body: finding its past, and recording what comes of it."""
 
 import time
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from threading import get_ident
 from typing import Any
 
 from django.db import Error as DatabaseError
@@ -19,15 +21,19 @@ from ..exceptions import (
 )
 from ..store import checkpoints, db
 from ..store.checkpoints import Checkpoint
-from . import errors
+from . import errors, tasks
 from .history import Site
 from .io import Blocking
-from .run import Interrupted, Run, Scope, scope
+from .run import Interrupted, Run, Saving, Scope, scope
 
 MAX_CHECKPOINTS = 100_000
 
 # Errors that tell of another workflow's state, and so must replay as they first came.
 ANSWERS = (WorkflowFailed, WorkflowCancelled, WorkflowFinished, WorkflowNotFound)
+
+
+class Cancelled(Exception):
+    """What the history says of a step that the body gave up on."""
 
 
 class Operation:
@@ -48,8 +54,8 @@ class Operation:
         # Under the first of its former names, so that a rename keeps the step's key.
         self.step = site._replace(name=names[1]) if len(names) > 1 else site
         self.past = past = run.history.visit(site, names[1:], fingerprint)
-        here.reached = past.number or run.history.size
-        self.began = time.monotonic()
+        here.reached = past.number or here.reached
+        self.began = run.stepped_at = time.monotonic()
         self.cause: Exception | None = None
         if past.fingerprint != fingerprint:
             run.halt(
@@ -63,7 +69,8 @@ class Operation:
     async def begin(self, io: Blocking) -> Checkpoint | None:
         """The recorded outcome, or None if the call is to be made now."""
         run, past = self.run, self.past
-        await io.arrive(run, past.number if past.outcome else 0)
+        if io.is_async and (run.tasks.live or past.cut_off):
+            await tasks.arrive(self.here, past)
         if not past.outcome:
             run.proceed()
             if run.history.names:
@@ -94,7 +101,8 @@ class Operation:
         self.cause = error
         text = None if error is None else errors.dump(error)
         seconds = time.monotonic() - self.began
-        return Checkpoint(*self.past.site, 0, self.past.fingerprint, result, text, None, seconds)
+        past = self.past
+        return Checkpoint._make((*past.site, 0, past.fingerprint, result, text, None, seconds))
 
     def pause(self, due: float | None, error: Exception | None = None) -> Checkpoint:
         return self.outcome(error=error)._replace(part=len(self.past.pauses) + 1, due=due)
@@ -103,15 +111,27 @@ class Operation:
         """Store a checkpoint through the worker, along with those of its other bodies."""
         self.run.history.size += 1
         self.run.stepping += 1
+        if checkpoint.part:
+            self.past.pauses.append(checkpoint)
         try:
             held = (await io.save(self.run, checkpoint)).held
         finally:
             self.run.stepped()
         if held is not True:
             self.run.halt(held or Interrupted())
-        if checkpoint.part:
-            self.past.pauses.append(checkpoint)
         return checkpoint
+
+    def cancelled(self, error: CancelledError, record: bool) -> None:
+        """The body has given up on this call, as when `asyncio.wait_for` times out."""
+        run, past = self.run, self.past
+        if run.halted is None and not run.over and not run.cancelled:
+            # A timeout is raised from this error. If that ends the attempt, a retry starts afresh.
+            if not past.outcome:
+                run.failures[id(error)] = error, past.site
+            if record and not past.cut_off:
+                run.history.size += 1
+                checkpoint = self.pause(None, Cancelled("The body cancelled this call."))
+                run.submit(Saving(run, checkpoint, lambda: None))
 
     def commit(self, action: Callable[[], Checkpoint | None]) -> Checkpoint | None:
         """Do the action and store the checkpoint that it returns in one transaction."""
@@ -172,8 +192,10 @@ def guarding(run: Run) -> Iterator[None]:
         raise
 
 
-def refuse_in_transaction(what: str) -> None:
-    if db.in_users_transaction():
+def refuse_in_transaction(run: Run, what: str) -> None:
+    if (wrapper := run.connections.get(get_ident())) is None:
+        wrapper = run.connections[get_ident()] = db.connection()
+    if wrapper.connection is not None and not wrapper.autocommit and db.in_users_transaction():
         raise TransactionManagementError(
             f"{what} cannot run inside transaction.atomic(), because a rollback would not undo "
             "its checkpoint. Move it out, or put the whole block in a @step(atomic=True)."

@@ -69,7 +69,11 @@ class Run(ABC):
     over = False
     # Set when the worker is about to exit, and the rest of the body had better run elsewhere.
     leaving = False
-    # Steps and looks in progress, and when a step last ended.
+    # A wait of at most this many seconds stays in memory.
+    short = 1.0
+    # A body with several tasks is taken to be waiting once none has made a call for this long.
+    quiet = 0.5
+    # Steps and looks in progress, and when a call was last made or a step last ended.
     stepping = looking = 0
     stepped_at = -math.inf
     # The monotonic time by which a `def` step must have returned, and the checkpoint if it has not.
@@ -120,6 +124,11 @@ class Run(ABC):
         return Scope(self)
 
     @cached_property
+    def connections(self) -> dict[int, Any]:
+        """Its threads' connections by thread id, since Django is slow to look one up."""
+        return {}
+
+    @cached_property
     def patches(self) -> dict[str, bool]:
         return {}
 
@@ -164,7 +173,7 @@ class Scope:
         self.branch = branch
         self.step = step
         self.counts: dict[object, int] = {}
-        # The place in the history of the last call that was made here.
+        # The place in the history of the last call that was replayed here.
         self.reached = 0
 
     def count(self, key: object) -> int:

@@ -1,5 +1,6 @@
 """Calls that run once and are then replayed."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 
 from .. import values
 from ..exceptions import Retry, UnstorableValue
+from ..store import db
 from ..store.checkpoints import Checkpoint
 from .io import BLOCKING, Blocking, drive
 from .operation import Operation
@@ -16,6 +18,8 @@ from .run import Waiting, in_body, scope
 from .waiting import pause
 
 T = TypeVar("T")
+
+logger = logging.getLogger("django_durable_queues")
 
 
 @dataclass(frozen=True)
@@ -46,28 +50,13 @@ async def perform(
 async def _try(io: Blocking, op: Operation, call: Callable[[], Any], policy: Policy) -> Checkpoint:
     run = op.run
     op.began = time.monotonic()
-    due = op.began + (policy.timeout or math.inf)
-
-    def late() -> TimeoutError:
-        return TimeoutError(f"{op.past.site} took more than its timeout of {policy.timeout:g} s.")
-
-    def encode(value: object) -> str:
-        if time.monotonic() >= due:
-            raise late()
-        return values.encode(value, f"The result of {op.past.site.name}")
-
-    def failed(error: Exception) -> Checkpoint:
-        # Another try would repeat the step's effects, and its result would still be refused.
-        final = isinstance(error, UnstorableValue)
-        delay = None if final else policy.delay(error, len(op.past.pauses))
-        return op.outcome(error=error) if delay is None else op.pause(run.clock()[1] + delay, error)
-
     if policy.timeout:
-        run.step_due = due, lambda: failed(late())
+        run.step_due = op.began + policy.timeout, lambda: _failed(op, policy, _late(op, policy))
+    if policy.atomic:
+        call = partial(_atomically, op, policy, call)
     token = op.enter()
     try:
-        attempt = partial(op.commit, lambda: op.outcome(encode(call()))) if policy.atomic else call
-        value, error = await io.call(attempt, policy.timeout)
+        value, error = await io.call(call, policy.timeout)
     finally:
         scope.reset(token)
         if policy.timeout:
@@ -75,14 +64,58 @@ async def _try(io: Blocking, op: Operation, call: Callable[[], Any], policy: Pol
     if error is None:
         if policy.atomic:
             return value  # type: ignore[no-any-return]
-        result, error = await BLOCKING.call(partial(encode, value), None)
-        if error is None:
-            return await op.save(io, op.outcome(result))
+        try:
+            outcome = _succeeded(op, policy, value)
+        except Exception as refusal:
+            error = refusal
+        else:
+            return await op.save(io, outcome)
     if isinstance(error, Retry) or await io.sync(partial(run.is_outage, error)):
         run.halt(error)
-    if isinstance(error, TimeoutError) and time.monotonic() >= due:
-        error = late()
-    return await op.save(io, failed(error))
+    if isinstance(error, TimeoutError) and _is_late(op, policy):
+        error = _late(op, policy)
+    return await op.save(io, _failed(op, policy, error))
+
+
+def _atomically(op: Operation, policy: Policy, call: Callable[[], Any]) -> Checkpoint | None:
+    made: list[Checkpoint] = []
+    committed: list[Checkpoint] = []
+
+    def write() -> Checkpoint:
+        db.after_commit(lambda: committed.extend(made))
+        made.append(_succeeded(op, policy, call()))
+        return made[0]
+
+    try:
+        return op.commit(write)
+    except Exception:
+        if not committed:
+            raise
+        # The checkpoint says that the step succeeded, and that is what every replay will see.
+        logger.exception("An on_commit() callback of %s raised.", op.past.site.name)
+        return committed[0]
+
+
+def _succeeded(op: Operation, policy: Policy, value: object) -> Checkpoint:
+    if policy.timeout and _is_late(op, policy):
+        raise _late(op, policy)
+    return op.outcome(values.encode(value, f"The result of {op.past.site.name}"))
+
+
+def _failed(op: Operation, policy: Policy, error: Exception) -> Checkpoint:
+    # Another try would repeat the step's effects, and its result would still be refused.
+    final = isinstance(error, UnstorableValue)
+    used = sum(each.due is not None for each in op.past.pauses)
+    delay = None if final else policy.delay(error, used)
+    return op.outcome(error=error) if delay is None else op.pause(op.run.clock()[1] + delay, error)
+
+
+def _is_late(op: Operation, policy: Policy) -> bool:
+    return time.monotonic() - op.began >= (policy.timeout or math.inf)
+
+
+def _late(op: Operation, policy: Policy) -> TimeoutError:
+    return TimeoutError(f"{op.past.site} took more than its timeout of {policy.timeout:g} s.")
 
 
 def once(names: Sequence[str], fingerprint: Callable[[], str], action: Callable[[], T]) -> T:
@@ -90,6 +123,10 @@ def once(names: Sequence[str], fingerprint: Callable[[], str], action: Callable[
     if (here := in_body()) is None:
         return action()
     op = Operation(here, names, fingerprint())
-    checkpoint = drive(op.begin(BLOCKING)) or op.own_write(lambda: values.encode_own(action()))
+    op.run.stepping += 1
+    try:
+        checkpoint = drive(op.begin(BLOCKING)) or op.own_write(lambda: values.encode_own(action()))
+    finally:
+        op.run.stepped()
     assert checkpoint is not None
     return op.unpack(checkpoint)  # type: ignore[no-any-return]

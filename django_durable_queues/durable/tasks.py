@@ -2,15 +2,19 @@
 
 import asyncio
 import heapq
+import time
 from contextvars import copy_context
 from hashlib import blake2b
 from typing import Any
 
+from . import timeouts
+from .history import Past
 from .run import Run, Scope, Tasks, in_body, scope
 
 MAX_BRANCH_LENGTH = 400
 # Turns of the event loop that one replayed outcome gets to reach whatever awaits it.
 SETTLING_TURNS = 6
+POLL = 0.02
 
 
 def create(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
@@ -38,16 +42,38 @@ def settle(future: asyncio.Future[None]) -> None:
         future.set_result(None)
 
 
-async def engage(tasks: Tasks, number: int) -> None:
-    """Note that this task makes durable calls. Replays return in the order that they first did."""
+async def arrive(here: Scope, past: Past) -> None:
+    """Hold a call back until its turn, so that a replay meets things in their first order."""
+    run = here.run
+    tasks, history = run.tasks, run.history
     if (task := asyncio.current_task()) in tasks.live:
         tasks.engaged.add(task)
-    if number:
+    if past.cut_off and history.replaying:
+        await _catch_up(run, POLL)
+        await timeouts.expire(here, POLL)
+    if not tasks.live:
+        return
+    if past.outcome:
         loop = asyncio.get_running_loop()
         if not tasks.replies:
             loop.call_soon(_reply, tasks, SETTLING_TURNS)
-        heapq.heappush(tasks.replies, (number, future := loop.create_future()))
+        heapq.heappush(tasks.replies, (past.number, future := loop.create_future()))
         await future
+    elif history.last:
+        # It may have lost a race, and be about to be cancelled again. A wait that has the time
+        # of a timeout around it may be what the replay is held up by.
+        await _catch_up(run, POLL if len(past.pauses) > 1 else run.quiet)
+
+
+async def _catch_up(run: Run, patience: float) -> None:
+    """Wait until the other tasks have replayed all of the history, or all that they can."""
+    while run.tasks.replies or (
+        run.history.replaying and time.monotonic() - run.stepped_at < patience
+    ):
+        await asyncio.sleep(POLL / 10)
+        if not run.tasks.replies:
+            for _ in range(SETTLING_TURNS):
+                await asyncio.sleep(0)
 
 
 def _reply(tasks: Tasks, turns: int) -> None:

@@ -2,21 +2,22 @@
 
 import math
 import time
+from asyncio import CancelledError
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from typing import TypeVar
 
 from ..store.checkpoints import Checkpoint
 from ..store.waits import Group
+from . import timeouts
 from .io import Blocking
 from .operation import Operation, guarding
 from .run import Run, Waiting
+from .tasks import POLL
 
-SHORT = 1.0
-# A body with several tasks is taken to be waiting once none has been in a step for this long.
-QUIET = 0.5
-POLL = 0.02
+T = TypeVar("T")
 
 
 @dataclass
@@ -38,10 +39,17 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
     run, pauses, prepare = op.run, op.past.pauses, what.prepare
     run.stepped_at = time.monotonic()
     due = pauses[0].due if pauses else _due(run, what.until)
-    waiting = Waiting(math.inf if due is None else due, what.groups)
+    until = math.inf if due is None else due
+    # A second pause holds the time of an asyncio timeout around the wait, which a replay restarts.
+    limit = pauses[1].due or 0 if pauses[1:] else math.inf
+    restarted = io.is_async and limit < math.inf
     try:
         while True:
-            over = waiting.until <= run.clock()[0] or (not pauses and what.until == 0)
+            if limit <= run.clock()[0]:
+                limit = math.inf
+                if restarted:
+                    await timeouts.expire(op.here, POLL)
+            over = until <= run.clock()[0] or (not pauses and what.until == 0)
             if what.look and (found := await _look(io, run, partial(op.own_write, what.look))):
                 run.stepped_at = time.monotonic()
                 return found
@@ -49,11 +57,18 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
                 error = TimeoutError(what.timeout) if what.timeout else None
                 return await op.save(io, op.outcome(error=error))
             if prepare:
-                await io.sync(guarding(run)(prepare))
+                await _look(io, run, guarding(run)(prepare))
                 prepare = None
             if not pauses:
+                left = timeouts.seconds_left(op.here) if io.is_async else None
+                ends = math.inf if left is None else run.clock()[0] + left
                 await op.save(io, op.pause(due))
-            await _rest(io, op, waiting)
+                if ends < until:
+                    await op.save(io, op.pause(limit := ends))
+            await _rest(io, op, Waiting(min(until, limit), what.groups))
+    except CancelledError as error:
+        op.cancelled(error, record=False)
+        raise
     finally:
         run.tasks.parked.pop(op.past.site, None)
 
@@ -73,7 +88,7 @@ def _due(run: Run, until: float | datetime | None) -> float | None:
     return None if until is None else run.clock()[1] + until
 
 
-async def _look(io: Blocking, run: Run, look: Callable[[], Checkpoint | None]) -> Checkpoint | None:
+async def _look(io: Blocking, run: Run, look: Callable[[], T]) -> T:
     run.looking += 1
     try:
         return await io.sync(look)
@@ -87,7 +102,7 @@ async def _rest(io: Blocking, op: Operation, waiting: Waiting) -> None:
     parked = run.tasks.parked
     parked[op.past.site] = waiting
     alone = not (io.is_async and run.tasks.live)
-    while (alone or _is_quiet(run)) and (run.leaving or _left(run) > SHORT):
+    while (alone or _is_quiet(run)) and (run.leaving or _left(run) > run.short):
         # A look in progress may be taking the very message that the workflow would wait for.
         if alone or not run.looking:
             groups = [group for each in parked.values() for group in each.groups]
@@ -95,13 +110,13 @@ async def _rest(io: Blocking, op: Operation, waiting: Waiting) -> None:
         await io.sleep(POLL)
     waited = time.monotonic() - op.began
     left = waiting.until - run.clock()[0]
-    interval = min(max(POLL, waited / 2), QUIET if io.is_async else POLL * 5)
+    interval = min(max(POLL, waited / 2), run.quiet if io.is_async else POLL * 5)
     await io.sleep(interval if run.leaving else max(0, min(left, interval)))
     run.proceed()
 
 
 def _is_quiet(run: Run) -> bool:
-    return not run.stepping and time.monotonic() - run.stepped_at > QUIET
+    return not run.stepping and time.monotonic() - run.stepped_at > run.quiet
 
 
 def _left(run: Run) -> float:

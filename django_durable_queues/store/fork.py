@@ -1,14 +1,19 @@
 """Starting a copy of a workflow from one of its steps."""
 
-from ..models import Step, WorkflowStatus
+import re
+from datetime import datetime
+
+from ..models import Event, Step, WorkflowStatus
 from ..text import suggest
 from . import db
 from .checkpoints import COLUMNS, timeline
 from .db import EVENT, STEP, STREAM_ITEM, WORKFLOW
 from .enqueue import insert
+from .waits import watch
 
 # What a copy keeps of the way that the original was enqueued.
-INHERITED = ("name", "queue", "priority", "partition_key", "timeout", "labels", "hooks")
+INHERITED = ("name", "queue", "priority", "partition_key", "timeout", "labels", "hooks", "context")
+ID = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 # The copy counts as claimed once, which is what makes a worker read its history.
 COPY = f"""
@@ -39,13 +44,25 @@ def fork(id: str, from_step: int | str) -> str | None:
     calls = timeline(id)
     before = calls[: _index(calls, from_step)]
     kept = [step for call in before for step in call if not step.escaped]
+    until = max((step.finished_at for step in kept), default=None)
+    repeated = _overwritten(id, until)
+    kept = [step for step in kept if step.name not in repeated]
     arguments = original.pop("arguments")
     with db.atomic():
         given = {column: value for column, value in original.items() if value is not None}
         ((copy, _),) = insert([{**given, "parent_id": id, "relation": "fork"}], [arguments])
-        until = max((step.finished_at for step in kept), default=None)
         db.execute(COPY, {"id": id, "copy": copy, "steps": [s.id for s in kept], "until": until})
+        # Its replay reads the results of these workflows, so they must not be pruned.
+        if any(step.name == "@wait_all" for step in kept):
+            texts = Step.objects.filter(workflow__id=copy).values_list("name", "result")
+            watch(copy, {each for pair in texts for each in ID.findall(str(pair))})
     return copy
+
+
+def _overwritten(id: str, since: datetime | None) -> set[str]:
+    """The checkpoints of events whose value of that time is gone. The copy sets them again."""
+    events = Event.objects.filter(workflow__id=id, at__gt=since) if since else ()
+    return {f"@set_event {event.key}" for event in events}
 
 
 def _index(calls: list[list[Step]], from_step: int | str) -> int:

@@ -1,0 +1,164 @@
+"""Bodies as people write them, without a thought for how replay works."""
+
+import asyncio
+from contextlib import suppress
+
+from django.db import transaction
+
+import django_durable_queues as dq
+from django_durable_queues import current, step, workflow
+from tests.app.models import Note
+from tests.support import journal
+
+from .basic import OLD, echo
+from .durable import aeffect, draw, effect
+
+
+async def first_of(*calls):
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in pending:
+        task.cancel()
+    return done.pop().result()
+
+
+@step
+async def slow_once(label):
+    journal.write("began", label)
+    await asyncio.sleep(100 * (journal.labels("began").count(label) == 1))
+    return "second try"
+
+
+@workflow
+async def outrun(loser):
+    call = dq.arecv() if loser == "recv" else slow_once("outrun")
+    return [await first_of(call, aeffect("winner", 0.1)), await dq.arecv()]
+
+
+@workflow
+async def bounded(what, seconds):
+    try:
+        first = await asyncio.wait_for(dq.arecv() if what == "recv" else slow_once(what), seconds)
+    except TimeoutError:
+        first = "timed out"
+    await dq.aset_event("first", first)
+    return [first, await dq.arecv()]
+
+
+@workflow
+async def bounded_together():
+    async with asyncio.timeout(100):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2):
+                await asyncio.gather(dq.arecv("a"), dq.arecv("b"))
+        await dq.aset_event("first", "timed out")
+        return ["timed out", await dq.arecv()]
+
+
+@workflow
+async def impatient():
+    return await asyncio.wait_for(dq.arecv(), 1.5)
+
+
+@workflow
+async def enqueues_beside_a_wait():
+    async def enqueue():
+        for n in range(12):
+            await asyncio.sleep(0.1)
+            await echo.aenqueue(n)
+        await dq.aset_event("first", "enqueued")
+
+    return await asyncio.gather(enqueue(), dq.arecv())
+
+
+class Account:
+    def __init__(self, owner):
+        self.owner = owner
+
+    @step
+    def charge(self, amount):
+        return [self.owner, amount]
+
+    @step
+    async def acharge(self, amount):
+        return [self.owner, amount]
+
+    @step
+    @staticmethod
+    def fee(amount):
+        return amount
+
+
+@workflow
+async def methods():
+    account = Account("a")
+    return [
+        account.charge.using(key=1)(1),
+        await account.acharge.using(key=1)(amount=2),
+        account.fee(3),
+    ]
+
+
+@step
+def key():
+    return current().step_key
+
+
+@step
+async def akey():
+    return current().step_key
+
+
+@step(retries=1, backoff=0)
+async def keys():
+    journal.write("keys", [key(), key(), *await asyncio.gather(akey(), akey()), current().step_key])
+    assert len(journal.read("keys")) == 2
+
+
+@workflow
+async def nested():
+    await keys()
+
+
+@step(atomic=True, retries=1, backoff=0)
+def note_with_callback():
+    transaction.on_commit(lambda: 1 / 0)
+    return Note.objects.create(text="kept").text
+
+
+@workflow
+def commits():
+    return note_with_callback()
+
+
+@step
+def throttled():
+    if current().attempt == 1:
+        raise ConnectionError
+    return "served"
+
+
+@workflow
+def backs_off():
+    try:
+        return throttled()
+    except ConnectionError:
+        raise dq.Retry from None
+
+
+@workflow
+def patched_after_a_new_step():
+    if not OLD:
+        draw([1])
+    way = effect("new" if not OLD and dq.patched("way") else "old")
+    dq.recv()
+    return way
+
+
+@workflow
+def gathers(*others):
+    dq.set_event("state", "begun")
+    results = dq.wait_all([echo.enqueue("child"), *map(dq.get_handle, others)])
+    message = dq.recv()
+    dq.set_event("state", "done")
+    return [*results, message]

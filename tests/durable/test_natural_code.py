@@ -1,0 +1,133 @@
+"""Ordinary Python means in a body what it means anywhere."""
+
+import json
+import subprocess
+from dataclasses import make_dataclass
+from fractions import Fraction
+from types import SimpleNamespace
+from urllib.error import HTTPError, URLError
+
+import pytest
+from django.core.exceptions import ValidationError
+
+import django_durable_queues as dq
+from django_durable_queues.durable import errors
+from django_durable_queues.durable.fingerprint import fingerprint
+from django_durable_queues.models import Worker, WorkflowStatus
+from django_durable_queues.store.prune import prune
+from tests.app.models import Note
+from tests.app.workflows import durable, natural
+from tests.app.workflows.basic import echo
+from tests.support import journal
+from tests.support.handles import failure, waiting
+
+
+def test_the_loser_of_a_race_does_nothing_in_a_replay(fleet):
+    fleet.start()
+    for handle in natural.outrun.enqueue_many([("recv",), ("step",)]):
+        waiting(handle).send("message")
+        assert handle.result(30) == ["winner", "message"]
+    assert journal.labels("began") == ["outrun"]
+
+
+def test_asyncio_timeouts_outlast_a_wait_and_replay_as_they_first_came(fleet):
+    fleet.start()
+    late = natural.bounded.enqueue_many([("recv", 0.2), ("recv", 2), ("step", 0.2)])
+    late.append(natural.bounded_together.enqueue())
+    prompt, impatient = natural.bounded.enqueue("recv", 100), natural.impatient.enqueue()
+    waiting(prompt).send("in time")
+    for handle, first in [*((each, "timed out") for each in late), (prompt, "in time")]:
+        assert handle.get_event("first", 30) == first
+        waiting(handle).send("message")
+        assert handle.result(30) == [first, "message"]
+    assert journal.labels("began") == ["step"]
+    assert failure(impatient).error_type == "TimeoutError"
+    impatient.retry()
+    impatient.send("after the retry")
+    assert impatient.result(30) == "after the retry"
+
+
+def test_a_wait_does_not_cut_off_the_enqueues_beside_it(fleet):
+    fleet.start()
+    assert natural.enqueues_beside_a_wait.enqueue().get_event("first", 30) == "enqueued"
+
+
+def test_methods_nested_steps_and_commit_callbacks(fleet):
+    methods, nested, commits = (
+        each.enqueue() for each in (natural.methods, natural.nested, natural.commits)
+    )
+    log = fleet.burst().log
+    assert methods.result(0) == [["a", 1], ["a", 2], 3]
+    nested.result(0)
+    first, second = journal.labels("keys")
+    assert (first, len({*first})) == (second, 5)
+    assert (commits.result(0), Note.objects.count()) == ("kept", 1)
+    assert "ZeroDivisionError" in log
+
+
+def test_a_step_added_before_a_patch_does_not_change_its_answer(fleet):
+    handle = natural.patched_after_a_new_step.enqueue()
+    fleet.burst(RELEASE="old")
+    handle.send(None)
+    fleet.burst()
+    assert handle.result(0) == "old"
+
+
+def test_a_fork_has_the_events_and_children_of_its_past_and_its_own_messages(fleet, settings):
+    other = echo.enqueue("other")
+    fleet.start()
+    other.result(30)
+    original = waiting(natural.gathers.enqueue(other.id))
+    settings.DURABLE_QUEUES = {"RETENTION": 0}
+    assert prune() == 0
+    original.send("first")
+    original.result(30)
+    copy = waiting(original.fork("@recv"))
+    assert (copy.get_event("state", 0), prune()) == ("begun", 0)
+    copy.send("second")
+    assert copy.result(30) == ["child", "other", "second"]
+    assert WorkflowStatus.objects.filter(relation="child").count() == 1
+
+
+def replayed(error):
+    again = errors.load(errors.dump(error))
+    again.add_note("as a replay does")
+    return again
+
+
+def test_a_models_validation_error_keeps_its_fields():
+    with pytest.raises(ValidationError) as caught:
+        Worker(pid="x").clean_fields()
+    again = replayed(caught.value)
+    assert again.message_dict == caught.value.message_dict
+    assert again.error_dict["pid"][0].code == "invalid"
+
+
+@pytest.mark.parametrize(
+    ("error", "attribute"),
+    [
+        (HTTPError("https://example.com", 429, "Slow down", {}, None), "code"),
+        (URLError(ConnectionRefusedError(111, "Refused")), "errno"),
+        (subprocess.CalledProcessError(3, ["ls"], b"out"), "output"),
+        (json.JSONDecodeError("Bad", "{", 1), "pos"),
+        (UnicodeDecodeError("utf-8", b"\xff", 0, 1, "bad"), "object"),
+    ],
+)
+def test_library_errors_come_back(error, attribute):
+    again = replayed(error)
+    assert (type(again), str(again)) == (type(error), str(error))
+    assert getattr(again, attribute) == getattr(error, attribute)
+
+
+def test_an_error_class_made_at_run_time_is_caught_by_its_base():
+    again = replayed(type("NoSuchKey", (durable.Declined,), {})(code=404))
+    assert isinstance(again, durable.Declined)
+    assert isinstance(again, dq.StepFailed)
+    assert (again.error_type, again.code) == ("NoSuchKey", 404)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda n: SimpleNamespace(n=n), make_dataclass("Line", ["n"]), Fraction, range]
+)
+def test_data_objects_tell_calls_apart(make):
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
