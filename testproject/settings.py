@@ -19,6 +19,9 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_durable_queues",
+    "testproject.imports",
+    "testproject.orders",
+    "testproject.partners",
     "testproject.shop",
 ]
 

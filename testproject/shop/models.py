@@ -3,7 +3,7 @@ from django.utils import timezone
 
 
 class Run(models.Model):
-    """One execution of a body, as the body saw it. One that was killed never gets an end."""
+    """One execution of a body or step, as it saw it. One that was killed never gets an end."""
 
     workflow_id = models.TextField()
     queue = models.TextField()

@@ -4,7 +4,7 @@
 
 from typing import NamedTuple
 
-SCENES = ["limits"]
+SCENES = ["limits", "durable", "flow"]
 
 
 class Finding(NamedTuple):
