@@ -38,6 +38,10 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "queue",
                 "verbose_name_plural": "queues",
+                "permissions": (
+                    ("pause_queue", "Can pause and resume queue"),
+                    ("override_queue", "Can override queue's limits"),
+                ),
                 "abstract": False,
                 "required_db_vendor": "postgresql",
             },
@@ -417,6 +421,7 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "schedule",
                 "verbose_name_plural": "schedules",
+                "permissions": (("run_schedule", "Can run schedule now"),),
                 "abstract": False,
                 "required_db_vendor": "postgresql",
             },

@@ -26,6 +26,10 @@ class Queue(Table):
     class Meta(Table.Meta):
         verbose_name = _("queue")
         verbose_name_plural = _("queues")
+        permissions = (
+            ("pause_queue", "Can pause and resume queue"),
+            ("override_queue", "Can override queue's limits"),
+        )
 
     def __str__(self) -> str:
         return self.name

@@ -22,6 +22,7 @@ class Schedule(Table):
     class Meta(Table.Meta):
         verbose_name = _("schedule")
         verbose_name_plural = _("schedules")
+        permissions = (("run_schedule", "Can run schedule now"),)
 
     def __str__(self) -> str:
         return self.name

@@ -9,15 +9,22 @@ from .db import NEXT_POSITION, NOW, WORKFLOW
 from .status import STATE
 from .wake import wake
 
-# Only a workflow that halted its line still holds the turn, and it keeps its place.
+# They join the back of the line in the order that they had. Only a workflow that halted its line
+# still holds the turn, and it keeps its place.
 RETRY = f"""
-WITH retried AS (
-    UPDATE {WORKFLOW} w
+WITH placed AS MATERIALIZED (
+    SELECT id, CASE WHEN holds_turn THEN position ELSE {NEXT_POSITION} END AS position FROM (
+        SELECT id, holds_turn, position FROM {WORKFLOW} w
+        WHERE id = ANY(%(ids)s::uuid[]) AND {STATE} IN ('failed', 'cancelled')
+        ORDER BY position FOR NO KEY UPDATE) locked
+),
+retried AS (
+    UPDATE {WORKFLOW}
     SET state = 'enqueued', due_at = {NOW}, finished_at = NULL, retries_used = 0, crashes = 0,
         attempt = attempt + coalesce(started_at >= due_at, false)::int,
-        position = CASE WHEN holds_turn THEN position ELSE {NEXT_POSITION} END,
+        position = ((SELECT jsonb_object_agg(id, position) FROM placed) -> id::text)::bigint,
         dedup_key = NULL, expires_at = NULL
-    WHERE id = ANY(%(ids)s::uuid[]) AND {STATE} IN ('failed', 'cancelled')
+    WHERE id = ANY(ARRAY(SELECT id FROM placed))
     RETURNING queue, partition_key, rank
 ),
 tickets AS ({tickets.issue("retried")})
