@@ -5,6 +5,7 @@ from asyncio import CancelledError
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial, update_wrapper
+from itertools import takewhile
 from typing import (
     Any,
     Generic,
@@ -56,7 +57,8 @@ class StepFunction(Generic[P, R]):
         self.names = names_of(function, "step", name, aliases)
         update_wrapper(self, function)
         self.function: Callable[..., Any] = function
-        self.signature = inspect.signature(function)
+        parameters = inspect.signature(function).parameters.values()
+        self.positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self.name = self.names[0]
         self.is_async = iscoroutinefunction(function)
         self.key: str | None = None
@@ -123,8 +125,8 @@ class StepFunction(Generic[P, R]):
 
     def _fingerprint(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         if kwargs:  # So that an argument is the same by position and by keyword.
-            bound = self.signature.bind_partial(*args, **kwargs)
-            args, kwargs = bound.args, bound.kwargs
+            rest = self.positional[len(args) :]
+            args += tuple(map(kwargs.pop, takewhile(kwargs.__contains__, rest)))
         return fingerprint(*args, kwargs) if kwargs else fingerprint(*args)
 
 

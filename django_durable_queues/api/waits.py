@@ -10,6 +10,7 @@ from ..durable.fingerprint import fingerprint
 from ..durable.io import AWAITING, BLOCKING, Blocking, drive
 from ..durable.operation import Operation, guarding, refuse_in_transaction
 from ..durable.run import Run, in_body
+from ..durable.tasks import refuse_unfollowed
 from ..durable.waiting import Wait, wait
 from ..quantities import Duration, to_moment, to_timeout
 from ..store import messages
@@ -31,6 +32,8 @@ async def durably(io: Blocking, name: str, what: Callable[[Run], Wait], print: s
     if (here := in_body()) is None:
         raise RuntimeError(f"{call} cannot wait inside a step. Call it from the workflow's body.")
     refuse_in_transaction(run, call)
+    if io.is_async:
+        refuse_unfollowed(call)
     planned = what(run)
     op = Operation(here, [name], print)
     return op.unpack(await wait(io, op, planned))

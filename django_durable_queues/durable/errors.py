@@ -60,7 +60,8 @@ def _unpack(kind: str, content: Any) -> Any:
 def _is_plain(value: object) -> bool:
     with suppress(UnstorableValue):
         # Wrapped as deeply as a description may wrap it.
-        return bool(values.encode([[[[[[value]]]]]], "", limit=MAX_PART_BYTES))
+        wrapped = reduce(lambda inner, _: [inner], range(MAX_DEPTH * 5), value)
+        return bool(values.encode(wrapped, "", limit=MAX_PART_BYTES))
     return False
 
 

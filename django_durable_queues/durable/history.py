@@ -1,6 +1,7 @@
 """The checkpoints that earlier executions left, and how far this one has replayed them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from ..store.checkpoints import Checkpoint
@@ -67,6 +68,17 @@ class History:
     def replaying(self) -> bool:
         """Whether the body has yet to get as far as it did before."""
         return self.size == self.last and self.reached < self.last
+
+    @cached_property
+    def _ahead(self) -> list[Past]:
+        ended = (past for past in self.unvisited.values() if past.outcome)
+        return sorted(ended, key=lambda past: -past.number)
+
+    def has_unvisited_before(self, number: int) -> bool:
+        """Whether a call that ended earlier than this place has yet to be made again."""
+        while self._ahead and self._ahead[-1].site not in self.unvisited:
+            self._ahead.pop()
+        return bool(self._ahead) and self._ahead[-1].number < number
 
     def went_past(self, branch: str, number: int) -> bool:
         """Whether an earlier execution went on in this branch from the given place."""

@@ -113,6 +113,7 @@ class Operation:
         self.run.stepping += 1
         if checkpoint.part:
             self.past.pauses.append(checkpoint)
+            self.past.cut_off = False
         try:
             held = (await io.save(self.run, checkpoint)).held
         finally:
@@ -124,10 +125,9 @@ class Operation:
     def cancelled(self, error: CancelledError, record: bool) -> None:
         """The body has given up on this call, as when `asyncio.wait_for` times out."""
         run, past = self.run, self.past
-        if run.halted is None and not run.over and not run.cancelled:
+        if not past.outcome and run.halted is None and not run.over and not run.cancelled:
             # A timeout is raised from this error. If that ends the attempt, a retry starts afresh.
-            if not past.outcome:
-                run.failures[id(error)] = error, past.site
+            run.failures[id(error)] = error, past.site
             if record and not past.cut_off:
                 run.history.size += 1
                 checkpoint = self.pause(None, Cancelled("The body cancelled this call."))

@@ -54,6 +54,8 @@ class Tasks:
         self.engaged: set[asyncio.Task[Any]] = set()
         self.parked: dict[Site, Waiting] = {}
         self.replies: list[tuple[int, asyncio.Future[None]]] = []
+        # Whether replies wait for the calls that ended before theirs. Changed code may make none.
+        self.in_order = True
 
 
 class Run(ABC):

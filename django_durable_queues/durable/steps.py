@@ -106,7 +106,11 @@ def _failed(op: Operation, policy: Policy, error: Exception) -> Checkpoint:
     # Another try would repeat the step's effects, and its result would still be refused.
     final = isinstance(error, UnstorableValue)
     used = sum(each.due is not None for each in op.past.pauses)
-    delay = None if final else policy.delay(error, used)
+    try:
+        delay = None if final else policy.delay(error, used)
+    except Exception as fault:  # From the user's retry_on. A replay must meet it too.
+        fault.__context__ = error if fault is not error else None
+        delay, error = None, fault
     return op.outcome(error=error) if delay is None else op.pause(op.run.clock()[1] + delay, error)
 
 

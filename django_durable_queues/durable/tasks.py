@@ -9,7 +9,7 @@ from typing import Any
 
 from . import timeouts
 from .history import Past
-from .run import Run, Scope, Tasks, in_body, scope
+from .run import Run, Scope, in_body, scope
 
 MAX_BRANCH_LENGTH = 400
 # Turns of the event loop that one replayed outcome gets to reach whatever awaits it.
@@ -56,7 +56,7 @@ async def arrive(here: Scope, past: Past) -> None:
     if past.outcome:
         loop = asyncio.get_running_loop()
         if not tasks.replies:
-            loop.call_soon(_reply, tasks, SETTLING_TURNS)
+            loop.call_soon(_reply, run, SETTLING_TURNS)
         heapq.heappush(tasks.replies, (past.number, future := loop.create_future()))
         await future
     elif history.last:
@@ -76,11 +76,26 @@ async def _catch_up(run: Run, patience: float) -> None:
                 await asyncio.sleep(0)
 
 
-def _reply(tasks: Tasks, turns: int) -> None:
+def _reply(run: Run, turns: int) -> None:
+    tasks, loop = run.tasks, asyncio.get_running_loop()
     if not turns:
+        # Such a call's task may be held up by a thread.
+        if tasks.in_order and run.history.has_unvisited_before(tasks.replies[0][0]):
+            tasks.in_order = time.monotonic() - run.stepped_at < run.quiet
+            loop.call_later(POLL / 20, _reply, run, SETTLING_TURNS)
+            return
         settle(heapq.heappop(tasks.replies)[1])
     if tasks.replies:
-        asyncio.get_running_loop().call_soon(_reply, tasks, (turns or SETTLING_TURNS) - 1)
+        loop.call_soon(_reply, run, (turns or SETTLING_TURNS) - 1)
+
+
+def refuse_unfollowed(what: str) -> None:
+    """The body could not tell when all of such a loop's tasks are waiting, or for what."""
+    if asyncio.get_running_loop().get_task_factory() is not create and len(asyncio.all_tasks()) > 1:
+        raise RuntimeError(
+            f"{what} cannot wait beside other tasks in an event loop that the body has started. "
+            "Make the workflow an async def, in place of asyncio.run() or async_to_sync()."
+        )
 
 
 async def wind_up(run: Run) -> None:

@@ -116,7 +116,8 @@ async def _rest(io: Blocking, op: Operation, waiting: Waiting) -> None:
 
 
 def _is_quiet(run: Run) -> bool:
-    return not run.stepping and time.monotonic() - run.stepped_at > run.quiet
+    busy = run.stepping or run.tasks.replies
+    return not busy and time.monotonic() - run.stepped_at > run.quiet
 
 
 def _left(run: Run) -> float:

@@ -52,6 +52,15 @@ def test_a_wait_does_not_cut_off_the_enqueues_beside_it(fleet):
     assert natural.enqueues_beside_a_wait.enqueue().get_event("first", 30) == "enqueued"
 
 
+def test_a_replay_keeps_its_order_across_threads_and_the_error_of_a_retry_on(fleet):
+    fleet.start()
+    for handle in (natural.as_they_complete.enqueue(), natural.survives_its_retry_on.enqueue()):
+        waiting(handle).send(None)
+        handle.result(30)
+    assert journal.labels("order") == [journal.labels("effect")] * 2
+    assert journal.labels("began") == ["picky"]
+
+
 def test_methods_nested_steps_and_commit_callbacks(fleet):
     methods, nested, commits = (
         each.enqueue() for each in (natural.methods, natural.nested, natural.commits)

@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 
 from django_durable_queues import step
-from django_durable_queues.models import Step, WorkflowStatus
+from django_durable_queues.models import Failure, Step, WorkflowStatus
 from tests.app.models import Note
 from tests.app.workflows import durable
 from tests.support import journal
@@ -177,8 +177,9 @@ def test_rolling_restarts_repeat_no_step_and_are_no_crashes(fleet):
     fleet.start()
     assert handle.result(60) == 200
     assert journal.labels("effect") == list(range(200))
-    row = WorkflowStatus.objects.get()
-    assert (row.crashes, row.claim >= 3) == (0, True)
+    assert WorkflowStatus.objects.get().claim >= 3
+    # The count of crashes would not tell, since each new checkpoint resets it.
+    assert not Failure.objects.exists()
 
 
 def test_deploys(fleet):
@@ -210,6 +211,7 @@ def test_misuse_is_refused_with_its_reason(fleet):
         "step in atomic": "atomic=True",
         "wait in atomic": "sleep() cannot run inside transaction.atomic()",
         "wait in step": "sleep() cannot wait inside a step",
+        "own loop": "Make the workflow an async def",
         "own line": "behind it in an ordered queue",
         "unstorable": "durable.misuses has the type object",
         "limit": "limit of 100,000 checkpoints",

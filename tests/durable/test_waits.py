@@ -10,10 +10,13 @@ from django.utils import timezone
 
 import django_durable_queues as dq
 from django_durable_queues.models import Step, WorkflowStatus
+from django_durable_queues.store import db, waits
 from django_durable_queues.store.prune import prune
 from tests.app.workflows import durable
-from tests.app.workflows.basic import work
+from tests.app.workflows.basic import echo, work
 from tests.support import journal
+from tests.support.claimant import Claimant
+from tests.support.concurrent import uncommitted
 from tests.support.handles import failure, waiting
 from tests.support.journal import until
 
@@ -115,6 +118,34 @@ def test_a_child_that_ends_as_its_parent_begins_to_wait_wakes_it(fleet):
     fleet.start(processes=3)
     handles = durable.awaits_child.enqueue_many(zip(range(400)))
     assert [handle.result(60) for handle in handles] == list(range(400))
+
+
+@pytest.mark.parametrize("child_first", [True, False])
+def test_a_wake_up_outlives_either_side_committing_late(transactional_db, child_first):
+    worker = Claimant()
+    handle, other = echo.enqueue_many([(), ()])
+    WorkflowStatus.objects.filter(id=other.id).update(parent=handle.id, relation="child")
+    parent, child = worker.claim(total=2)
+
+    def begin_waiting():
+        db.execute(
+            *waits.suspend([(parent.id, parent.claim, [[waits.Condition("end", child.id)]])])
+        )
+        worker.store({"id": parent.id, "claim": parent.claim, "state": "waiting"})
+
+    def resolve():
+        with transaction.atomic():
+            for statement in waits.resolve():
+                db.execute(*statement)
+
+    sides = [lambda: worker.succeed(child), begin_waiting]
+    early, late = sides if child_first else reversed(sides)
+    with uncommitted(late):
+        early()
+        resolve()
+    assert handle.status() == "waiting"
+    resolve()
+    assert handle.status() == "enqueued"
 
 
 def test_wait_first(fleet):

@@ -356,6 +356,8 @@ def misuse(how):
         case "wait in atomic":
             with transaction.atomic():
                 dq.sleep(5)
+        case "own loop":
+            asyncio.run(step_beside_a_wait())
         case "own line":
             echo.using(queue="serial").enqueue().result()
         case "limit":

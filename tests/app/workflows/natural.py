@@ -71,6 +71,30 @@ async def enqueues_beside_a_wait():
     return await asyncio.gather(enqueue(), dq.arecv())
 
 
+@workflow
+async def as_they_complete():
+    async def by_way_of_a_thread():
+        await echo.aenqueue()
+        return await aeffect("early")
+
+    calls = [aeffect("late", 0.5), by_way_of_a_thread()]
+    journal.write("order", [await each for each in asyncio.as_completed(calls)])
+    await dq.arecv()
+
+
+@step(retries=1, retry_on=lambda error: error.status == 503)
+def picky():
+    journal.write("began", "picky")
+    raise ValueError
+
+
+@workflow
+def survives_its_retry_on():
+    with suppress(AttributeError):
+        picky()
+    dq.recv()
+
+
 class Account:
     def __init__(self, owner):
         self.owner = owner
