@@ -1,0 +1,186 @@
+"""A worker that is the test's own thread: the real claim and finish, one workflow at a time."""
+
+import asyncio
+import json
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import cast
+
+from asgiref.sync import sync_to_async
+
+from ..api import registry
+from ..durable.run import Saving
+from ..limits import Rate
+from ..models import Queue
+from ..signals import workflow_finished
+from ..store import cancel, claim, db, schedules, testing, waits
+from ..store.checkpoints import Checkpoint, histories
+from ..store.claim.rates import windows
+from ..store.db import Row, Statement
+from ..store.promote import promote
+from ..store.survey import Survey, survey
+from ..store.testing import WORKER_ID
+from ..worker import events
+from ..worker.link import Link
+from ..worker.membership import Membership
+from ..worker.options import Options
+from ..worker.outbox import Item, Outbox
+from .execution import InlineExecution
+
+# Executions of one workflow in a row that may end without a new checkpoint.
+MAX_REPEATS = 1000
+
+
+class BorrowedLink:
+    """Runs a worker's statements on the test's connection, from whichever thread has them."""
+
+    def __init__(self) -> None:
+        self.wrapper = db.connection()
+
+    def run(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        results = []
+        at_home = db.connection() is self.wrapper
+        self.wrapper.inc_thread_sharing()
+        try:
+            with db.atomic() if at_home else nullcontext(), self.wrapper.cursor() as cursor:
+                for sql, params in [testing.NO_JIT, *statements]:
+                    cursor.execute(sql, params)
+                    results.append(cursor.fetchall() if cursor.description else [])
+        finally:
+            self.wrapper.dec_thread_sharing()
+        return results[1:]
+
+
+class InlineWorker:
+    def __init__(self, replay: bool = False) -> None:
+        registry.discover()
+        self.replay = replay
+        self.membership = Membership(WORKER_ID, Options(threads=1, coroutines=1))
+        if self.membership.register():
+            testing.keep_alive()
+        self.link = BorrowedLink()
+        self.states: dict[str, str] = {}
+        self.outbox = Outbox(
+            WORKER_ID,
+            cast(Link, self.link),
+            lambda stopped, rows: self.states.update(row[:2] for row in rows),
+        )
+        self.storing = threading.Lock()
+        self.deliveries: set[asyncio.Task[None]] = set()
+        self.clock_offset = 0.0
+        self.horizon: float | None = None
+        self.previous: dict[str, InlineExecution] = {}
+        self.repeats: Counter[str] = Counter()
+
+    def work(self, queues: Collection[str] | None) -> Iterator[tuple[InlineExecution, str | None]]:
+        """Yield each execution once its outcome is stored, with the state that it led to."""
+        busy = True
+        while busy:
+            busy = False
+            lines = {name for name, _ in self.catch_up().lines if queues is None or name in queues}
+            served = lines.intersection(self.membership.queues)
+            for queue in Queue.objects.filter(name__in=served).order_by("name"):
+                for claimed in self.take(queue):
+                    busy = True
+                    yield self.execute(claimed)
+
+    def catch_up(self, ticks: bool = False) -> Survey:
+        """Do a worker's upkeep. Only `advance` fires schedules, so the real time fires none."""
+        while True:
+            expired = cancel.expire()
+            found = Survey(*self.link.run([survey(WORKER_ID, [], ())])[0][0])
+            if self.membership.learn(found.lines):
+                self.membership.register()
+            if "cancel" in found.requests:
+                cancel.apply_cancels(wait=True)
+            if "changed" in found.requests:
+                self.link.run(waits.resolve())
+            # A short wait must not end just because the workflows after it were slow. A replay's
+            # interruptions are waits too, so there it may.
+            if self.horizon is None or self.replay:
+                self.horizon = found.now
+            if due := found.now + found.due_in <= self.horizon:
+                self.link.run([promote()])
+            if fire := ticks and found.tick_in <= 0:
+                schedules.fire(self.membership.schedules)
+            if not (expired or found.requests or due or fire):
+                return found
+
+    def take(self, queue: Queue) -> list[claim.Claimed]:
+        limits = replace(
+            queue.limits,
+            rate_limit=_exact(queue.limits.rate_limit),
+            partition_rate_limit=_exact(queue.limits.partition_rate_limit),
+        )
+        ask = claim.Ask(queue.name, limits, queue.version, 1, 1, 1)
+        while answer := claim.read(self.outbox.exchange([ask])[0]):
+            self.clock_offset = (answer.now or 0) - time.monotonic()
+            if answer.claimed or not answer.more:
+                return answer.claimed
+            ask.marks, ask.since = answer.marks, ask.since or answer.now
+        # A body has changed the queue's limits.
+        queue.refresh_from_db()
+        return self.take(queue) if queue.version != ask.version else []
+
+    def execute(self, claimed: claim.Claimed) -> tuple[InlineExecution, str | None]:
+        execution = InlineExecution(self, claimed, self.membership.workflows[claimed.name], True)
+        execution.replay, execution.previous = self.replay, self.previous.pop(claimed.id, None)
+        if claimed.claim > 1:
+            (rows,) = self.link.run([histories([claimed.id])])
+            execution.checkpoints = [Checkpoint(*row[1:]) for row in rows]
+        execution.run()
+        self.store(execution)
+        state = self.states.pop(claimed.id, None)
+        events._log(execution, state)
+        if state:
+            workflow_finished.send_robust(
+                execution.workflow,
+                state=state,
+                error=execution.error,
+                **execution.signal_arguments(),
+            )
+        if self.replay:
+            self.previous[claimed.id], execution.previous = execution, None
+        self.repeats[claimed.id] = 0 if execution.progressed else self.repeats[claimed.id] + 1
+        if self.repeats[claimed.id] >= MAX_REPEATS:
+            raise RuntimeError(
+                f"{claimed.name} has run again at once {MAX_REPEATS:,} times, so the queues would "
+                "never be idle. Give its Retry or backoff a delay."
+            ) from execution.error
+        return execution, state
+
+    def store(self, item: Item) -> None:
+        with self.storing:
+            self.outbox.items.append(item)
+            self.outbox.exchange()
+
+    def submit(self, saving: Saving) -> None:
+        if saving.loop is None:
+            return self.store(saving)
+        # Not through the loop's task factory, which would make it a branch of the body.
+        task = asyncio.Task(self.deliver(saving), loop=saving.loop)
+        self.deliveries.add(task)
+        return task.add_done_callback(self.deliveries.discard)
+
+    async def deliver(self, saving: Saving) -> None:
+        try:
+            await sync_to_async(self.store)(saving)
+        except Exception as error:
+            saving.held = error
+            saving.wake()
+
+    def clock(self) -> tuple[float, float]:
+        now = time.monotonic() + self.clock_offset
+        return now, now
+
+
+def _exact(rates: tuple[Rate, ...]) -> tuple[Rate, ...]:
+    """Take off the margin that a claim adds to each window, so that `advance(per)` opens it."""
+    held = (window["per"] for window in json.loads(windows(rates)))
+    return tuple(
+        Rate(r.limit, max(2 * r.per - per, 0.001)) for r, per in zip(rates, held, strict=True)
+    )
