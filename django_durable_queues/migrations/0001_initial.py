@@ -271,6 +271,12 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "workflow",
                 "verbose_name_plural": "workflows",
+                "permissions": (
+                    ("retry_workflowstatus", "Can retry workflow"),
+                    ("cancel_workflowstatus", "Can cancel workflow"),
+                    ("run_workflowstatus", "Can run workflow now"),
+                    ("fork_workflowstatus", "Can fork workflow"),
+                ),
                 "abstract": False,
                 "required_db_vendor": "postgresql",
             },

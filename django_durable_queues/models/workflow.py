@@ -82,6 +82,12 @@ class WorkflowStatus(Table):
     class Meta(Table.Meta):
         verbose_name = _("workflow")
         verbose_name_plural = _("workflows")
+        permissions = (
+            ("retry_workflowstatus", "Can retry workflow"),
+            ("cancel_workflowstatus", "Can cancel workflow"),
+            ("run_workflowstatus", "Can run workflow now"),
+            ("fork_workflowstatus", "Can fork workflow"),
+        )
         # Every index is partial, so a row is in the primary key and one or two others.
         indexes = (
             # By name too, so that a claim never walks past rows that its worker cannot run.

@@ -106,7 +106,8 @@ WITH finished AS (
         state IN {ENDED} AND (relation = 'child' OR watchers IS NOT NULL) AS watched
 ),
 failures AS (
-    INSERT INTO {FAILURE} (workflow_id, attempt, worker, error_type, message, traceback, error_class)
+    INSERT INTO {FAILURE}
+        (workflow_id, attempt, worker, error_type, message, traceback, error_class)
     SELECT id, attempt, %(worker)s::uuid, error ->> 0, error ->> 1, error ->> 2, error ->> 3
     FROM finished WHERE error IS NOT NULL
 ),

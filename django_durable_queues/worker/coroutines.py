@@ -109,7 +109,7 @@ class Coroutines:
         timer = self.loop.call_later(left, execution.interrupt) if left < math.inf else None
         try:
             async with ThreadSensitiveContext(executor=slot):
-                await _body(execution)
+                await body(execution)
         except BaseException as error:
             execution.raised(error)
         execution.interrupt = None
@@ -129,7 +129,7 @@ class Coroutines:
         self.done(execution)
 
 
-async def _body(execution: Execution) -> None:
+async def body(execution: Execution) -> None:
     call = execution.begin()
     if not execution.cancelled:
         if workflow_started.receivers:

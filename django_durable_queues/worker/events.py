@@ -36,20 +36,23 @@ class Events:
     def _tell(self, executions: list[Execution], states: dict[str, str]) -> None:
         body_connections.before_body()
         for execution in executions:
-            state = states.get(execution.id)
-            # A suspect's own process has told of its outcome, unless that process died.
-            if state or not execution.suspect:
-                _log(execution, state)
-            if state and workflow_finished.receivers:
-                with suppress(BaseException):
-                    workflow_finished.send_robust(
-                        execution.workflow,
-                        state=state,
-                        error=execution.error,
-                        **execution.signal_arguments(),
-                    )
+            tell(execution, states.get(execution.id))
         body_connections.after_body()
         self.room.release()
+
+
+def tell(execution: Execution, state: str | None) -> None:
+    # A suspect's own process has told of its outcome, unless that process died.
+    if state or not execution.suspect:
+        _log(execution, state)
+    if state and workflow_finished.receivers:
+        with suppress(BaseException):
+            workflow_finished.send_robust(
+                execution.workflow,
+                state=state,
+                error=execution.error,
+                **execution.signal_arguments(),
+            )
 
 
 def _log(execution: Execution, state: str | None) -> None:

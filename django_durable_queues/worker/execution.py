@@ -181,11 +181,11 @@ class Execution(Run):
         if self.outage == "lost":
             # It counts, or a body that always ends its own connection would never end.
             return self.crash("Its database connection was lost.", delay=self.claimed.crashes)
+        self.escapes = tuple(self.escaped(self.error))
         if isinstance(self.error, Retry):
             after = self.error.after
             delay = after if isinstance(after, float) else after.timestamp() - self.clock()[0]
             return again(id, claim, self.attempt + 1, max(delay, 0))
-        self.escapes = tuple(self.escaped(self.error))
         return self._after(self.error, may_retry=halted is None)
 
     def _after(self, error: BaseException, may_retry: bool) -> Outcome:

@@ -122,7 +122,7 @@ def _compose(limits: Limits, marked: bool) -> tuple[str, dict[str, object]]:
     return f"WITH RECURSIVE {', '.join(stages)} {answer}", {
         "concurrency": limits.concurrency,
         "host_concurrency": limits.host_concurrency,
-        "partition_concurrency": 1 if limits.ordered else limits.partition_concurrency or MAX_COUNT,
+        "partition_concurrency": limits.key_slots,
         "rate_limit": rates.windows(limits.rate_limit),
         "partition_rate_limit": rates.windows(limits.partition_rate_limit),
     }
