@@ -28,7 +28,7 @@ lint: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/mypy
 
 docs: $(VENV)/$(INSTALLED)
-	$(VENV)/bin/python -m sphinx -W --quiet docs build/docs
+	$(VENV)/bin/python -m sphinx -W --quiet -c docs . build/site
 
 demo: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/python -m testproject.demo

@@ -1,5 +1,6 @@
 """Waiting for something in the database. All of a process's waiters share one connection."""
 
+import math
 import os
 import threading
 import time
@@ -13,9 +14,10 @@ from typing import Any, TypeAlias, TypeVar
 from django.db import InterfaceError, OperationalError, connections
 from django.db.transaction import TransactionManagementError
 
+from .. import conf
 from ..durable.io import Blocking
 from ..quantities import MAX_SECONDS, Duration, to_timeout
-from ..store import db
+from ..store import db, sessions
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -55,6 +57,7 @@ class _Poller:
         return waiter.future
 
     def run(self) -> None:
+        connections[conf.get().database] = sessions.separate("poller")
         while due := self.next_due():
             for lookup, waiters in due.items():
                 self.look(lookup, waiters)
@@ -88,7 +91,11 @@ class _Poller:
         now = time.monotonic()
         for waiter in waiters:
             waited = now - waiter.since
-            waiter.next_look = now + min(waited / 10, LATEST, waiter.timeout - waited)
+            # Those who have waited long are looked up at the same moments, and so in one query.
+            later = (
+                now + waited / 10 if waited < 10 * LATEST else math.floor(now / LATEST + 1) * LATEST
+            )
+            waiter.next_look = min(later, waiter.since + waiter.timeout)
             with suppress(InvalidStateError):  # Its caller has given up.
                 if waiter.key in found:
                     waiter.future.set_result(found[waiter.key])
@@ -113,6 +120,12 @@ def _without_waiting(lookup: Lookup[K, V], key: K, timeout: float, what: str) ->
     )
 
 
+def _is_at_hand() -> bool:
+    """Whether this thread can look without opening a connection or a transaction."""
+    wrapper = db.connection()
+    return wrapper.connection is not None and wrapper.autocommit
+
+
 async def wait(
     io: Blocking, lookup: Lookup[K, V], key: K, timeout: Duration | None, what: str
 ) -> V:
@@ -120,8 +133,8 @@ async def wait(
     try:
         if await io.sync(db.in_transaction):
             return await io.sync(lambda: _without_waiting(lookup, key, seconds, what))
-        # A thread has its own connection anyway, whereas each async view would have to open one.
-        if not io.is_async and key in (found := lookup([key])):
+        # A connection that was opened for this look would be held for the whole wait.
+        if not io.is_async and _is_at_hand() and key in (found := lookup([key])):
             return found[key]
         # The poller keeps the time, so that it looks at least once. This is in case it hangs.
         return await io.result(_poller.add(_Waiter(lookup, key, seconds)), seconds + HUNG)  # type: ignore[no-any-return]

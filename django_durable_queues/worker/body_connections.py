@@ -4,7 +4,6 @@ They are kept from one body to the next whatever CONN_MAX_AGE says, since a new 
 more than most bodies do.
 """
 
-import select
 import threading
 import time
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from django.dispatch import receiver
 from psycopg.pq import TransactionStatus
 
 from .. import conf
+from ..store.sessions import has_input
 
 CLOSE_WHEN_IDLE = 60
 CHECK_WHEN_IDLE = 0.02
@@ -31,6 +31,11 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+
+
+def configure() -> None:
+    """A checkpoint commits by itself, so no transaction may open unasked around a body."""
+    connections.settings[conf.get().database]["AUTOCOMMIT"] = True
 
 
 @receiver(connection_created)
@@ -47,17 +52,8 @@ def before_body() -> None:
     """Drop the connections that the server has closed, so that no body meets one."""
     if _thread.opened and time.monotonic() - _thread.idle_since > CHECK_WHEN_IDLE:
         for wrapper in list(_thread.opened):
-            if _has_input(wrapper.connection) and not wrapper.is_usable():
+            if has_input(wrapper.connection) and not wrapper.is_usable():
                 _discard(wrapper)
-
-
-def _has_input(driver: Any) -> bool:
-    """An idle PostgreSQL connection hears nothing but a goodbye. Other kinds must be asked."""
-    if not isinstance(driver, psycopg.Connection) or driver.closed:
-        return driver is not None
-    poll = select.poll()
-    poll.register(driver, select.POLLIN)
-    return bool(poll.poll(0))
 
 
 def after_body() -> str | None:

@@ -1,4 +1,4 @@
-"""Find the PostgreSQL server programs."""
+"""Find the PostgreSQL server programs and PgBouncer."""
 
 import os
 import re
@@ -24,6 +24,13 @@ def find_binaries() -> Path:
         f"No PostgreSQL {OLDEST_VERSION}+ server was found. "
         "Install one, or set PG_BIN to the folder that holds its initdb."
     )
+
+
+def find_pgbouncer() -> str:
+    # Debian installs it in /usr/sbin, which is not on an ordinary user's PATH.
+    if found := shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin"):
+        return found
+    raise RuntimeError("PgBouncer was not found. Install it: apt-get install pgbouncer")
 
 
 def copy_binaries(folder: Path, destination: Path) -> Path:

@@ -7,13 +7,17 @@ import shlex
 import socket
 import subprocess
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from tests.support.binaries import copy_binaries, find_binaries
+from tests.support.binaries import copy_binaries, find_binaries, find_pgbouncer
 
 StopMode = Literal["fast", "immediate"]
+
+STOP_PGBOUNCER = "kill -KILL $(cat pgbouncer.pid) && rm pgbouncer.pid"
 
 
 def free_port() -> int:
@@ -24,13 +28,22 @@ def free_port() -> int:
 class Cluster:
     """A server on loopback with a generated password. `settings` go into postgresql.conf.
 
+    Given a `primary`, it is a streaming replica of that.
+
     Its programs are all run by one shell in a session of its own. That shell stops the server and
     deletes the files when its input closes, which happens however the owner ends, SIGKILL included.
     """
 
-    def __init__(self, *, fsync: bool = True, settings: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        fsync: bool = True,
+        settings: Mapping[str, object] | None = None,
+        primary: "Cluster | None" = None,
+    ) -> None:
         self.port = free_port()
-        self.password = secrets.token_hex(16)
+        self.primary = primary
+        self.password = primary.password if primary else secrets.token_hex(16)
         self.settings = {
             "listen_addresses": "127.0.0.1",
             "port": self.port,
@@ -59,8 +72,38 @@ class Cluster:
     def __exit__(self, *exc_info: object) -> None:
         self._shell.communicate("exit\n")
 
-    def url(self, dbname: str = "postgres") -> str:
-        return f"postgresql://postgres:{self.password}@127.0.0.1:{self.port}/{dbname}"
+    def url(self, dbname: str = "postgres", user: str = "postgres", port: int | None = None) -> str:
+        return f"postgresql://{user}:{self.password}@127.0.0.1:{port or self.port}/{dbname}"
+
+    @contextmanager
+    def pgbouncer(self, user: str = "postgres", **settings: object) -> Iterator[int]:
+        """Run PgBouncer in transaction mode before this server, and yield its port."""
+        port = free_port()
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": port,
+            "unix_socket_dir": "",
+            "pool_mode": "transaction",
+            "max_client_conn": 500,
+            "auth_type": "scram-sha-256",
+            "auth_file": "users",
+            "pidfile": "pgbouncer.pid",
+            "logfile": "pgbouncer.log",
+            **settings,
+        }
+        (self.directory / "users").write_text(f'"{user}" "{self.password}"\n')
+        (self.directory / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            + "".join(f"{name} = {value}\n" for name, value in settings.items())
+        )
+        _hand_over(self.directory / "users", self.directory / "pgbouncer.ini")
+        self._send("rm -f pgbouncer.log")
+        self._run(find_pgbouncer(), "--daemon", "pgbouncer.ini")
+        try:
+            self._wait_for("grep -q 'process up' pgbouncer.log")
+            yield port
+        finally:
+            self._send(STOP_PGBOUNCER)
 
     def create_database(self, name: str, template: str | None = None) -> str:
         self._sql(f'CREATE DATABASE "{name}" TEMPLATE "{template or "template1"}"')
@@ -86,15 +129,19 @@ class Cluster:
             _hand_over(*self.directory.rglob("*"))
         self._send(f"export PATH={shlex.quote(str(self._bin))}:$PATH")
         self._send(f"export PGPASSWORD={self.password}; echo $PGPASSWORD > password")
-        self._run(
-            "initdb",
-            "--username=postgres",
-            "--pwfile=password",
-            "--auth=scram-sha-256",
-            "--encoding=UTF8",
-            "--no-locale",
-            "--no-sync",
-        )
+        if self.primary:
+            copy = ["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+            self._run("pg_basebackup", *copy, "--dbname", self.primary.url())
+        else:
+            self._run(
+                "initdb",
+                "--username=postgres",
+                "--pwfile=password",
+                "--auth=scram-sha-256",
+                "--encoding=UTF8",
+                "--no-locale",
+                "--no-sync",
+            )
         with (self._data / "postgresql.conf").open("a") as conf:
             for name, value in self.settings.items():
                 escaped = str(value).replace("'", "''")
@@ -108,6 +155,12 @@ class Cluster:
         if self._send(shlex.join(command)) != 0:
             logs = "".join(path.read_text()[-2000:] for path in self.directory.glob("*.log"))
             raise RuntimeError(f"{shlex.join(command)} failed:\n{logs}")
+
+    def _wait_for(self, script: str) -> None:
+        deadline = time.monotonic() + 30
+        while self._send(script) != 0 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self._run("sh", "-c", script)
 
     def _send(self, script: str) -> int:
         """Run a line of shell, and return its exit status."""
@@ -141,7 +194,8 @@ def _open_shell(directory: Path) -> subprocess.Popen[str]:
         start_new_session=True,
         **_account(),
     )
-    clean_up = f"pg_ctl stop --silent --mode=immediate; rm -rf {shlex.quote(str(directory))}"
+    clean_up = f"{STOP_PGBOUNCER}; pg_ctl stop --silent --mode=immediate"
+    clean_up += f"; rm -rf {shlex.quote(str(directory))}"
     shell.stdin.write(f"trap {shlex.quote(clean_up)} EXIT; trap exit HUP INT PIPE TERM\n")
     shell.stdin.flush()
     return shell

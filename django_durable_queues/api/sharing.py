@@ -1,0 +1,99 @@
+"""The few connections that all of a process's async callers share.
+
+Under ASGI each request has a thread of its own, and Django keeps a thread's connection until the
+request ends. A thousand views that enqueue and then wait would hold a thousand connections.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, ParamSpec, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.db import connections
+
+from .. import conf
+from ..durable.run import scope
+from ..store import db, sessions
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SIZE = 4
+# A connection is closed after this long without a caller.
+LINGER = 1.0
+
+
+class _Lender:
+    def __init__(self) -> None:
+        self.free = threading.Semaphore(SIZE)
+        self.lock = threading.Lock()
+        # Each with the time that it came back, oldest first.
+        self.idle: list[tuple[Any, float]] = []
+        self.closing = False
+
+    @contextmanager
+    def lend(self, alias: str) -> Iterator[None]:
+        """Put a shared connection in place of the thread's own, which is not open."""
+        own = connections[alias]
+        with self.free:
+            connections[alias] = lent = self.take(own)
+            try:
+                yield
+            finally:
+                connections[alias] = own
+                self.take_back(lent)
+
+    def take(self, own: Any) -> Any:
+        with self.lock:
+            lent = self.idle.pop()[0] if self.idle else None
+        if lent and lent.alias == own.alias and not sessions.has_input(lent.connection):
+            return lent
+        if lent:
+            lent.close()
+        # With Django's pool, closing costs nothing, and the pool's size goes on holding.
+        lent = own.copy()
+        lent.inc_thread_sharing()
+        return lent
+
+    def take_back(self, lent: Any) -> None:
+        if lent.pool or lent.errors_occurred or lent.in_atomic_block:
+            lent.close()
+            return
+        with self.lock:
+            self.idle.append((lent, time.monotonic()))
+            if not self.closing:
+                threading.Thread(
+                    target=self.close_idle, name="durable-queues-closer", daemon=True
+                ).start()
+                self.closing = True
+
+    def close_idle(self) -> None:
+        while True:
+            time.sleep(LINGER / 4)
+            with self.lock:
+                while self.idle and time.monotonic() - self.idle[0][1] > LINGER:
+                    self.idle.pop(0)[0].close()
+                if not self.idle:
+                    self.closing = False
+                    return
+
+
+_lender = _Lender()
+os.register_at_fork(after_in_child=_lender.__init__)  # type: ignore[misc]
+
+
+def to_async(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """As `sync_to_async`, but it opens no connection that the caller would go on holding."""
+
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        own = db.connection()
+        # The caller's own connection may have a transaction, which the call must be part of.
+        if own.connection is not None or not own.settings_dict["AUTOCOMMIT"] or scope.get():
+            return function(*args, **kwargs)
+        with _lender.lend(conf.get().database):
+            return function(*args, **kwargs)
+
+    return sync_to_async(call)
