@@ -44,6 +44,7 @@ class Migration(migrations.Migration):
                 ),
                 "abstract": False,
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -80,6 +81,7 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "workers",
                 "abstract": False,
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -106,6 +108,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
                 "indexes": [models.Index(fields=["period", "at"], name="dq_samples")],
                 "constraints": [
                     models.UniqueConstraint(fields=("period", "queue", "at"), name="dq_one_sample")
@@ -132,6 +135,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
                 "indexes": [models.Index(fields=["queue", "scope", "at"], name="dq_starts")],
             },
         ),
@@ -155,6 +159,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
                 "indexes": [
                     models.Index(fields=["queue", "due_at", "id"], name="dq_tickets"),
                     models.Index(fields=["key", "queue"], name="dq_key_tickets"),
@@ -279,6 +284,7 @@ class Migration(migrations.Migration):
                 ),
                 "abstract": False,
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -322,6 +328,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -351,6 +358,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -397,6 +405,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -430,6 +439,7 @@ class Migration(migrations.Migration):
                 "permissions": (("run_schedule", "Can run schedule now"),),
                 "abstract": False,
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -458,6 +468,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -489,6 +500,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -528,6 +540,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -557,6 +570,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": (),
                 "required_db_vendor": "postgresql",
+                "base_manager_name": "objects",
             },
         ),
         migrations.AddIndex(

@@ -21,6 +21,8 @@ class Table(models.Model):
 
     class Meta:
         abstract = True
+        # What foreign keys and `refresh_from_db` read through.
+        base_manager_name = "objects"
         # So that `migrate` passes over a project's other databases.
         required_db_vendor = "postgresql"
 
