@@ -30,6 +30,7 @@ Write plain Markdown with relative links to `.md` files and no Sphinx directives
 reads well in the repository. Link each page from docs/index.md, which makes the site's navigation.
 """
 
+import inspect
 import os
 import re
 import subprocess
@@ -38,7 +39,13 @@ from importlib.util import find_spec
 from uuid import uuid4
 
 import pytest
+from django.dispatch import Signal
 
+import django_durable_queues as api
+from django_durable_queues import conf, signals, testing
+from django_durable_queues.api.options import Using
+from django_durable_queues.api.schedules import Policies
+from django_durable_queues.api.steps import StepFunction
 from tests.support.examples import ROOT, Project, projects_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -100,3 +107,26 @@ def test_a_wrong_example_fails(example, database_url, tmp_path):
 def test_the_site_builds_without_warnings(tmp_path):
     run("-m", "sphinx", "-W", "-q", "-c", "docs", ".", tmp_path, cwd=ROOT)
     assert (tmp_path / "docs" / "tutorial.html").exists()
+
+
+def missing_from(page, names):
+    """Those of the names that the page never sets as code."""
+    code = re.findall(r"(?<!`)`([^`\n]+)`", (ROOT / "docs" / page).read_text())
+    return {*names} - {*re.findall(r"\w+", " ".join(code))}
+
+
+def test_the_reference_has_every_public_name_and_option():
+    names = [*api.__all__, *testing.__all__, *Using.__annotations__, *Policies.__annotations__]
+    names += [name for name, value in vars(signals).items() if isinstance(value, Signal)]
+    for cls in (api.Handle, api.WorkflowQueue):
+        names += [name for name in dir(cls) if not name.startswith("_")]
+    for cls in (api.WorkflowQueue, api.Workflow, StepFunction, api.Backoff, api.Rate):
+        names += inspect.signature(cls).parameters
+    assert missing_from("reference/api.md", names) - {"function", "unpack"} == set()
+
+
+def test_the_reference_has_every_setting_and_system_check():
+    source = "".join(path.read_text() for path in (ROOT / api.__name__).rglob("*.py"))
+    checks = re.findall(r"\b[EW]\d{3}(?=\")", source)
+    assert checks
+    assert missing_from("reference/settings.md", [*conf.READERS, *checks]) == set()
