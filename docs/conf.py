@@ -25,8 +25,12 @@ def add_navigation(app, docname, source):
         for caption, body in re.findall(r"^## (.+)\n((?:(?!## ).*\n)*)", source[0], re.MULTILINE):
             links = re.findall(r"\[([^\]]+)\]\(([^)#]+)\.md\)", body)
             pages = "\n".join(f"{title} <{page}>" for title, page in links)
+            pages = "\n".join(
+                p
+                for p in pages.split("\n")
+                if (app.srcdir / "docs" / f"{p.split('<')[1][:-1]}.md").exists()
+            )
             source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{pages}\n```\n"
-        source[0] += "\n```{toctree}\n:hidden:\n:glob:\n\n**\n```\n"
 
 
 def setup(app):
