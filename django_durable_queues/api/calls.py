@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from asgiref.sync import sync_to_async
-
 from .. import arguments
 from ..durable.fingerprint import fingerprint
 from ..durable.run import scope
@@ -16,6 +14,7 @@ from ..store.enqueue import insert
 from ..store.waits import watch
 from . import registry
 from .handles import Handle
+from .sharing import to_async
 
 if TYPE_CHECKING:
     from .workflows import Workflow
@@ -65,7 +64,7 @@ def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
 
 
 async def aenqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
-    return await sync_to_async(enqueue_many)(calls)
+    return await to_async(enqueue_many)(calls)
 
 
 def _announce(created: dict[str, Call[R]]) -> None:

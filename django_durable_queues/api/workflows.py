@@ -16,7 +16,7 @@ from typing import (
     overload,
 )
 
-from asgiref.sync import iscoroutinefunction, sync_to_async
+from asgiref.sync import iscoroutinefunction
 
 from .. import arguments
 from ..quantities import Duration, to_count, to_seconds
@@ -28,6 +28,7 @@ from .handles import Handle
 from .options import Using, read, settle
 from .queues import WorkflowQueue, queue_name
 from .retries import Backoff, Retries, RetryOn
+from .sharing import to_async
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -107,7 +108,7 @@ class Workflow(Generic[P, R]):
         return enqueue_many([self.prepare(*args, **kwargs)])[0]
 
     async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
-        return await sync_to_async(self.enqueue)(*args, **kwargs)
+        return await to_async(self.enqueue)(*args, **kwargs)
 
     def enqueue_many(self, calls: Iterable[tuple[Any, ...]]) -> list[Handle[R]]:
         """Enqueue one call for each tuple of arguments, in order, or none at all."""
@@ -123,7 +124,7 @@ class Workflow(Generic[P, R]):
         return enqueue_many(prepared)
 
     async def aenqueue_many(self, calls: Iterable[tuple[Any, ...]]) -> list[Handle[R]]:
-        return await sync_to_async(self.enqueue_many)(calls)
+        return await to_async(self.enqueue_many)(calls)
 
 
 Hook: TypeAlias = Workflow[[str], Any]

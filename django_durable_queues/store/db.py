@@ -1,13 +1,15 @@
 """Running statements on the calling thread's connection to `DATABASE`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ImproperlyConfigured
-from django.db import ProgrammingError, connections, transaction
+from django.db import OperationalError, ProgrammingError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from psycopg.errors import UndefinedTable
+from psycopg.errors import SerializationFailure, UndefinedTable
+from psycopg.pq import TransactionStatus
 
 from .. import conf
 
@@ -46,13 +48,38 @@ def connection() -> BaseDatabaseWrapper:
     return connections[conf.get().database]
 
 
-def atomic() -> transaction.Atomic:
+def users_atomic() -> transaction.Atomic:
+    """A transaction for the project's own code, at the isolation level that the project chose."""
     return transaction.atomic(using=conf.get().database)
+
+
+@contextmanager
+def atomic() -> Iterator[None]:
+    """The store's locks and counts are written for READ COMMITTED, whatever the default is."""
+    wrapper = connection()
+    outermost = wrapper.get_autocommit()
+    with users_atomic():
+        if outermost:
+            # In place of the BEGIN that psycopg would send, so it costs no round trip.
+            with wrapper.wrap_database_errors:
+                wrapper.connection.pgconn.exec_(b"BEGIN ISOLATION LEVEL READ COMMITTED")
+        yield
+
+
+def is_conflict(error: BaseException) -> bool:
+    """Whether a transaction was rolled back only so that a concurrent one could commit."""
+    return isinstance(error.__cause__, SerializationFailure)
 
 
 def in_transaction() -> bool:
     wrapper = connection()
-    return wrapper.connection is not None and not wrapper.autocommit
+    if wrapper.connection is None or wrapper.autocommit:
+        return False
+    # Under manual transaction management there is none between a commit and the next statement.
+    return (
+        wrapper.in_atomic_block
+        or wrapper.connection.pgconn.transaction_status != TransactionStatus.IDLE
+    )
 
 
 def in_users_transaction() -> bool:
@@ -69,6 +96,12 @@ def execute(sql: str, params: dict[str, Any] | None = None) -> list[Row]:
     except ProgrammingError as error:
         if isinstance(error.__cause__, UndefinedTable):
             raise ImproperlyConfigured(missing_migrations()) from error
+        raise
+    except OperationalError as error:
+        # A statement on its own runs at the server's default level, which may be SERIALIZABLE.
+        if is_conflict(error) and connection().get_autocommit():
+            with atomic():
+                return execute(sql, params)
         raise
 
 
