@@ -5,8 +5,11 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
+
+from tests.benchmarks.rows.poolers import is_pooled
 
 # The server is otherwise as installed. Checkpoints happen between runs, never during one.
 SERVER_SETTINGS = {"shared_buffers": "512MB", "max_wal_size": "8GB", "checkpoint_timeout": "1h"}
@@ -33,14 +36,17 @@ def race(cluster, row, entries, repeat):
 
 
 def run_once(cluster, row, entry):
-    url = cluster.create_database("bench")
+    cluster.create_database("bench")
     try:
-        with tempfile.TemporaryDirectory(prefix="bench-", dir=MEMORY_FOLDER) as folder:
+        with (
+            cluster.pgbouncer() if is_pooled(row, entry) else nullcontext() as port,
+            tempfile.TemporaryDirectory(prefix="bench-", dir=MEMORY_FOLDER) as folder,
+        ):
             run = {
                 "row": row.name,
                 "contestant": entry.contestant,
                 "size": entry.size,
-                "url": url,
+                "url": cluster.url("bench", port=port),
                 "folder": folder,
                 **asdict(row.setup),
             }
