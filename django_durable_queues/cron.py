@@ -1,8 +1,11 @@
 """When a cron line fires."""
 
+import re
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -20,17 +23,22 @@ NICKNAMES = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
+NAMES = re.compile(
+    r"\b(sunday|monday|tuesday|wednesday|thursday|friday|saturday|january|february|march|april"
+    r"|june|july|august|september|october|november|december)\b"
+)
 
 
 @dataclass(frozen=True)
 class Cron:
+    """Five fields, or six with the seconds first."""
+
     line: str
     zone: str
 
     @classmethod
     def parse(cls, line: str, zone: str | ZoneInfo | None) -> Self:
-        text = " ".join(str(line).lower().replace(", ", ",").split())
-        cron = cls(NICKNAMES.get(text, text), _zone(str(zone or settings.TIME_ZONE).strip()))
+        cron = cls(_tidy(str(line)), _zone(str(zone or settings.TIME_ZONE).strip()))
         try:
             next(cron.after(datetime.now(UTC)))
         except (CronSimError, StopIteration) as error:
@@ -42,13 +50,29 @@ class Cron:
 
     def after(self, moment: datetime) -> Iterator[datetime]:
         """The ticks after this moment, in UTC, where an hour that repeats still compares right."""
-        for tick in CronSim(self.line, moment.astimezone(ZoneInfo(self.zone))):
-            if (tick := tick.astimezone(UTC)) > moment:
-                yield (moment := tick)
+        # cronsim allows for daylight saving only in five fields, so the seconds are added here.
+        seconds = [timedelta(seconds=s) for s in sorted(CronSim(self.line, moment).seconds)]
+        start = (moment.astimezone(UTC) - timedelta(minutes=1)).astimezone(ZoneInfo(self.zone))
+        for minute in CronSim(" ".join(self.line.split()[-5:]), start):
+            for second in seconds:
+                if (tick := minute.astimezone(UTC) + second) > moment:
+                    yield (moment := tick)
 
-    def before(self, moment: datetime) -> datetime:
-        ticks = CronSim(self.line, moment.astimezone(ZoneInfo(self.zone)), reverse=True)
-        return next(tick for each in ticks if (tick := each.astimezone(UTC)) < moment)
+    def latest(self, first: datetime, moment: datetime) -> datetime:
+        """The last tick up to this moment, from the tick `first` on.
+
+        It searches with `after`, because cronsim's reverse loses ticks in an hour that repeats.
+        """
+        at = partial(datetime.fromtimestamp, tz=UTC)
+        seconds = range(int(first.timestamp()), int(moment.timestamp()) + 1)
+        index = bisect(seconds, moment, key=lambda second: next(self.after(at(second))))
+        return max(first, at(seconds[index]))
+
+
+def _tidy(line: str) -> str:
+    text = re.sub(r" ?, ?", ",", " ".join(line.lower().split()))
+    text = NAMES.sub(lambda name: name[0][:3], text)
+    return NICKNAMES.get(text, re.sub(r"(?<!sun)-sun\b", "-7", text))
 
 
 def _zone(name: str) -> str:

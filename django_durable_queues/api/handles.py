@@ -9,8 +9,6 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
-
 from .. import values
 from ..durable.fingerprint import fingerprint
 from ..durable.io import AWAITING, BLOCKING, Blocking, drive
@@ -34,6 +32,7 @@ from ..store.status import Ending, endings, state_of
 from ..store.waits import Condition
 from ..text import to_key
 from . import polling, registry
+from .sharing import to_async
 from .waits import durably, for_workflows, to_topic
 from .why import Why, explain
 
@@ -56,7 +55,7 @@ class Handle(Generic[R_co]):
         return self._once("status", self._state)
 
     async def astatus(self) -> str:
-        return await sync_to_async(self.status)()
+        return await to_async(self.status)()
 
     def why(self) -> Why:
         """Why the workflow is not running: a `code`, and a `message` with evidence and a remedy."""
@@ -67,7 +66,7 @@ class Handle(Generic[R_co]):
         return Why(*self._once("why", read))
 
     async def awhy(self) -> Why:
-        return await sync_to_async(self.why)()
+        return await to_async(self.why)()
 
     def result(self, timeout: Duration | None = None) -> R_co:
         """Wait for the workflow to end, then return its result or raise why it has none."""
@@ -81,14 +80,14 @@ class Handle(Generic[R_co]):
         return self._once("cancel", lambda: self._changed(cancel([self.id], children)))
 
     async def acancel(self, children: bool = True) -> bool:
-        return await sync_to_async(self.cancel)(children)
+        return await to_async(self.cancel)(children)
 
     def retry(self) -> bool:
         """Resume a failed or cancelled workflow. False if it is in any other state."""
         return self._once("retry", lambda: self._changed(retry([self.id])))
 
     async def aretry(self) -> bool:
-        return await sync_to_async(self.retry)()
+        return await to_async(self.retry)()
 
     def fork(self, from_step: int | str) -> "Handle[R_co]":
         """Start a copy that keeps the checkpoints before a step, given by name or number."""
@@ -96,7 +95,7 @@ class Handle(Generic[R_co]):
         return Handle(self._once("fork", lambda: self._found(fork(self.id, from_step))), True)
 
     async def afork(self, from_step: int | str) -> "Handle[R_co]":
-        return await sync_to_async(self.fork)(from_step)
+        return await to_async(self.fork)(from_step)
 
     def send(
         self,
@@ -125,7 +124,7 @@ class Handle(Generic[R_co]):
         topic: str | None = None,
         idempotency_key: str | int | UUID | None = None,
     ) -> None:
-        await sync_to_async(self.send)(message, topic, idempotency_key)
+        await to_async(self.send)(message, topic, idempotency_key)
 
     def get_event(self, key: str, timeout: Duration | None = None) -> Any:
         """Wait until the workflow has set this event, and return its latest value."""
@@ -147,7 +146,7 @@ class Handle(Generic[R_co]):
         return Progress(*latest) if latest else None
 
     async def aprogress(self) -> Progress | None:
-        return await sync_to_async(self.progress)()
+        return await to_async(self.progress)()
 
     def stream(self, key: str, timeout: Duration | None = None) -> Iterator[Any]:
         """Yield a stream's values, from the first, until the workflow ends."""
@@ -262,4 +261,4 @@ def get_handle(id: str | UUID) -> Handle[Any]:
 
 
 async def aget_handle(id: str | UUID) -> Handle[Any]:
-    return await sync_to_async(get_handle)(id)
+    return await to_async(get_handle)(id)

@@ -1,5 +1,6 @@
 """The options of `Workflow.using`: reading each, and refusing those that do not go together."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, TypedDict
@@ -32,7 +33,8 @@ def _labels(given: Any) -> list[str]:
         given = [
             f"{to_key(k, 'A label')}={to_key(v, f'The label {k!r}')}" for k, v in given.items()
         ]
-    given = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        given = [given]
     labels = sorted({to_key(label, "A label") for label in given})
     if len(labels) > MAX_LABELS:
         raise ValueError(f"A workflow takes at most {MAX_LABELS} labels, not {len(labels)}.")
@@ -86,10 +88,15 @@ def settle(options: Options) -> Options:
                 "Give debounce or run_after, not both: each sets when the workflow is due."
             )
         options = options | moment_options("run", options["debounce"])
-    for form, parse in (("in", float), ("at", datetime.fromisoformat)):
-        due, expires = options.get(f"run_{form}"), options.get(f"expires_{form}")
-        if due is not None and expires is not None and parse(expires) <= parse(due):  # type: ignore[operator]
+    if "run_at" in options and "expires_at" in options:
+        now = time.time()
+        if _timestamp(options, "expires", now) <= _timestamp(options, "run", now):
             raise ValueError(
                 "expires must be later than run_after or debounce, or nothing would run."
             )
     return options
+
+
+def _timestamp(options: Options, prefix: str, now: float) -> float:
+    at = options[f"{prefix}_at"]
+    return datetime.fromisoformat(at).timestamp() if at else now + options[f"{prefix}_in"]

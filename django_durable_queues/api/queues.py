@@ -3,13 +3,12 @@
 from datetime import datetime
 from typing import TypedDict, Unpack
 
-from asgiref.sync import sync_to_async
-
 from ..limits import Limits, Rates, to_rates
 from ..quantities import Duration, to_moment
 from ..store import load, queues
 from ..text import to_name
 from . import registry
+from .sharing import to_async
 
 
 class Overrides(TypedDict, total=False):
@@ -64,33 +63,33 @@ class WorkflowQueue:
         queues.pause(self.name, self.limits, None if until is None else to_moment(until, "until"))
 
     async def apause(self, until: Duration | datetime | None = None) -> None:
-        await sync_to_async(self.pause)(until)
+        await to_async(self.pause)(until)
 
     def resume(self) -> None:
         queues.resume(self.name, self.limits)
 
     async def aresume(self) -> None:
-        await sync_to_async(self.resume)()
+        await to_async(self.resume)()
 
     def override(self, **limits: Unpack[Overrides]) -> None:
         """Replace declared limits, through deploys, until `clear_overrides`. None lifts one."""
         queues.override(self.name, self.limits, limits)
 
     async def aoverride(self, **limits: Unpack[Overrides]) -> None:
-        await sync_to_async(self.override)(**limits)
+        await to_async(self.override)(**limits)
 
     def clear_overrides(self) -> None:
         queues.clear_overrides(self.name, self.limits)
 
     async def aclear_overrides(self) -> None:
-        await sync_to_async(self.clear_overrides)()
+        await to_async(self.clear_overrides)()
 
     def stats(self) -> load.Stats:
         """The queue's load, and the limits in force."""
         return load.read({self.name: self.limits})[self.name].stats
 
     async def astats(self) -> load.Stats:
-        return await sync_to_async(self.stats)()
+        return await to_async(self.stats)()
 
 
 def queue_name(queue: WorkflowQueue | str) -> str:

@@ -58,7 +58,8 @@ class Reasons:
                 _("Retry it to run it again."),
             )
         expires_at = workflow.expires_at
-        if expires_at and not workflow.claim and expires_at <= (workflow.finished_at or expires_at):
+        first_chance = workflow.started_at or workflow.finished_at or self.situation.now
+        if expires_at and workflow.claim <= 1 and expires_at <= first_chance:
             what = _("It expired at %(time)s, before it could start.")
             return _join(self._say(what, time=self._time(expires_at)), _("Retry it to run it."))
         return _join(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
 from zoneinfo import ZoneInfo
 
-from asgiref.sync import sync_to_async
 from django.core.exceptions import ImproperlyConfigured
 
 from .. import arguments
@@ -16,6 +15,7 @@ from ..text import suggest, to_name
 from . import registry
 from .functions import check_arguments
 from .handles import Handle
+from .sharing import to_async
 from .workflows import Workflow
 
 W = TypeVar("W", bound=Workflow[..., Any])
@@ -49,8 +49,12 @@ def _define(
     """Check all but the queue now. That is checked on the call, as it may be declared later."""
     if not isinstance(workflow, Workflow):
         raise TypeError(f"{workflow!r:.80} is not a workflow. Put @schedule above @workflow.")
-    if once := workflow.options.keys() & {"idempotency_key"}:
-        raise ValueError(f"A schedule cannot have an {once.pop()}, or only one tick would run.")
+    if "idempotency_key" in workflow.options:
+        raise ValueError("A schedule cannot have an idempotency_key, or only one tick would run.")
+    if workflow.options.get("run_at") or workflow.options.get("expires_at"):
+        raise ValueError("In a schedule, run_after and expires must be durations, not datetimes.")
+    if isinstance(args, str | bytes) or not isinstance(args, Sequence):
+        raise TypeError(f"args must be a list or a tuple, such as ({args!r:.40},).")
     try:
         check_arguments(workflow.function, 1 + len(args), tuple(kwargs or ()))
     except TypeError as error:
@@ -102,7 +106,7 @@ def set_schedule(
 async def aset_schedule(
     name: str, workflow: Workflow[..., Any], cron: str, **policies: Unpack[Policies]
 ) -> None:
-    await sync_to_async(set_schedule)(name, workflow, cron, **policies)
+    await to_async(set_schedule)(name, workflow, cron, **policies)
 
 
 def delete_schedule(name: str) -> bool:
@@ -112,7 +116,7 @@ def delete_schedule(name: str) -> bool:
 
 
 async def adelete_schedule(name: str) -> bool:
-    return await sync_to_async(delete_schedule)(name)
+    return await to_async(delete_schedule)(name)
 
 
 def trigger_schedule(name: str) -> Handle[Any]:
@@ -128,4 +132,4 @@ def trigger_schedule(name: str) -> Handle[Any]:
 
 
 async def atrigger_schedule(name: str) -> Handle[Any]:
-    return await sync_to_async(trigger_schedule)(name)
+    return await to_async(trigger_schedule)(name)

@@ -20,18 +20,23 @@ SELECT new.id, old.id::text FROM {ASKED}, LATERAL (
     SELECT id FROM {WORKFLOW} WHERE name = ANY(names) AND idempotency_key = new.key LIMIT 1) old
 """
 
-# The lock keeps the match from starting before the caller's own data has committed.
+UNSTARTED = f"""{WORKFLOW} old WHERE name = ANY(names) AND dedup_key = new.key
+    AND claim = 0 AND state IN ('enqueued', 'delayed')"""
+# One that is as good as cancelled would swallow the new call, so it gives up its key instead.
+DOOMED = f"""(coalesce(expires_at <= {NOW}, false) OR EXISTS (
+    SELECT FROM {REQUEST} WHERE kind = 'cancel' AND workflow_id = old.id OFFSET 0))"""
+
+# The lock keeps the match from starting before the caller's own data has committed. A doomed one
+# is not locked: two callers that shared its lock could not go on to change it.
 DUPLICATE = f"""
-SELECT new.id, old.id::text, coalesce(expires_at <= {NOW}, false) OR EXISTS (
-    SELECT FROM {REQUEST} WHERE kind = 'cancel' AND workflow_id = old.id OFFSET 0)
-FROM {ASKED}, LATERAL (
-    SELECT id, expires_at FROM {WORKFLOW}
-    WHERE name = ANY(names) AND dedup_key = new.key
-      AND claim = 0 AND state IN ('enqueued', 'delayed')
-    LIMIT 1 FOR {{lock}}) old
+SELECT new.id, old.id::text FROM {ASKED}, LATERAL (
+    SELECT id FROM {UNSTARTED} AND NOT {DOOMED} LIMIT 1 FOR {{lock}}) old
 """
 
-RELEASE_KEY = f"UPDATE {WORKFLOW} SET dedup_key = NULL WHERE id = ANY(%(ids)s::uuid[])"
+RELEASE_KEYS = f"""
+UPDATE {WORKFLOW} SET dedup_key = NULL WHERE id = ANY(ARRAY(
+    SELECT old.id FROM {ASKED}, LATERAL (SELECT id FROM {UNSTARTED} AND {DOOMED} LIMIT 1) old))
+"""
 
 DEBOUNCE = f"""
 WITH debounced AS (
@@ -66,11 +71,9 @@ def _keys(rows: Sequence[New], option: str) -> dict[str, str]:
 def _duplicates(rows: Sequence[New]) -> dict[str, str]:
     debounced = [new for new in rows if new.options.get("debounce")]
     sql = DUPLICATE.format(lock="NO KEY UPDATE" if debounced else "SHARE")
-    found = db.execute(sql, _keys(rows, "dedup_key"))
-    # One that is as good as cancelled would swallow the new call, so it gives up its key.
-    if doomed := [old for _, old, is_doomed in found if is_doomed]:
-        db.execute(RELEASE_KEY, {"ids": doomed})
-    matches = {new: old for new, old, is_doomed in found if not is_doomed}
+    matches: dict[str, str] = dict(db.execute(sql, _keys(rows, "dedup_key")))
+    if unmatched := [new for new in rows if new.id not in matches]:
+        db.execute(RELEASE_KEYS, _keys(unmatched, "dedup_key"))
     for old, last in {matches[new.id]: new for new in debounced if new.id in matches}.items():
         params = {"expires_at": None, "expires_in": None, **last.options}
         db.execute(DEBOUNCE, {**params, "id": old, "arguments": last.arguments})

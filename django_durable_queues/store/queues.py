@@ -64,8 +64,10 @@ def _control(name: str, declared: Limits, change: Callable[[Queue], None]) -> No
             change(queue)
 
     # Every claim needs the queue's row, so it is never locked for as long as a caller may take.
-    if db.in_users_transaction():
-        db.connection().on_commit(apply)
+    # Under manual transaction management there is no choice: Django cannot tell the commit.
+    wrapper = db.connection()
+    if db.in_users_transaction() and wrapper.in_atomic_block and wrapper.commit_on_exit:
+        wrapper.on_commit(apply)
     else:
         apply()
 

@@ -1,12 +1,13 @@
 """Schedules. A tick's enqueue commits with the move to the next tick, so it happens once."""
 
+import logging
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
-from itertools import islice, takewhile
 from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
+from django.db import InterfaceError, OperationalError
 from django.db.models import Min, Q
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -17,6 +18,8 @@ from ..models import ENDED, Schedule, Worker, WorkflowStatus
 from . import db
 from .enqueue import insert
 from .wake import SURVEY, wake
+
+logger = logging.getLogger("django_durable_queues")
 
 BATCH = 100
 # A tick is missed if no live worker had started by its time, or if it is this late.
@@ -90,24 +93,37 @@ def fire(declared: Collection[str]) -> None:
         live = Worker.objects.filter(lease_expires_at__gt=Now())
         watched_since = _aware(live.aggregate(since=Min("started_at"))["since"] or now)
         for schedule in schedules:
-            _fire(schedule, now, max(watched_since, now - LATE))
+            try:
+                with db.atomic():
+                    _fire(schedule, now, max(watched_since, now - LATE))
+            except (OperationalError, InterfaceError):
+                raise
+            except Exception:
+                # Such as a time zone that this host lacks. It must not stop every worker.
+                logger.exception(
+                    "Could not run the schedule %r. Trying again later.", schedule.name
+                )
+                Schedule.objects.filter(name=schedule.name).update(next_at=now + LATE)
 
 
 def _fire(schedule: Schedule, now: datetime, missed_before: datetime) -> None:
     cron = Cron(schedule.cron, schedule.timezone)
-    first = _aware(schedule.next_at)
-    if first < missed_before and schedule.catch_up == "latest":
-        first = max(first, cron.before(missed_before))
-    elif first < missed_before and schedule.catch_up == "none":
-        first = next(cron.after(missed_before))
-    ticks = [first, *islice(takewhile(lambda tick: tick <= now, cron.after(first)), BATCH)]
-    if first <= now:
+    tick = _aware(schedule.next_at)
+    if tick < missed_before and schedule.catch_up == "latest":
+        tick = cron.latest(tick, now)
+    elif tick < missed_before and schedule.catch_up == "none":
+        tick = next(cron.after(missed_before))
+    due: list[datetime] = []
+    following = cron.after(tick)
+    while tick <= now and len(due) < BATCH:
+        due.append(tick)
+        tick = next(following)
+    if schedule.overlap == "skip":
         last = WorkflowStatus.objects.filter(Q(id=schedule.last_workflow_id))
-        if schedule.overlap == "allow":
-            _enqueue(schedule, ticks)
-        elif not last.exclude(state__in=ENDED).exists():
-            _enqueue(schedule, ticks[:1])
-    schedule.next_at = next(cron.after(ticks[-1])) if first <= now else first
+        due = [] if last.exclude(state__in=ENDED).exists() else due[:1]
+    if due:
+        _enqueue(schedule, due)
+    schedule.next_at = tick
     schedule.save(update_fields=["next_at", "last_at", "last_workflow"], using=schedule._state.db)
 
 

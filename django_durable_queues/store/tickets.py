@@ -15,13 +15,20 @@ def issue(rows: str) -> str:
 
 
 ENQUEUED = f"{WORKFLOW} WHERE state = 'enqueued' AND queue = %(queue)s"
+HOLDER = f"{WORKFLOW} WHERE holds_turn AND queue = %(queue)s"
 
+# A workflow that holds the queue's turn takes it along, in any state, so that its line stays in
+# order. Others that are not enqueued are adopted once they are.
 ADOPT = f"""
-WITH adopted AS (
-    UPDATE {WORKFLOW} SET partition_key = '', holds_turn = false
-    WHERE id = ANY(ARRAY(
-        SELECT id FROM {ENQUEUED} AND partition_key IS NULL
-        ORDER BY name, rank FOR NO KEY UPDATE SKIP LOCKED))
+WITH enqueued AS (
+    SELECT id FROM {ENQUEUED} AND partition_key IS NULL
+    ORDER BY name, rank FOR NO KEY UPDATE SKIP LOCKED
+),
+holder AS (SELECT id FROM {HOLDER} AND partition_key IS NULL FOR NO KEY UPDATE SKIP LOCKED),
+adopted AS (
+    UPDATE {WORKFLOW} SET partition_key = '',
+        holds_turn = holds_turn AND NOT EXISTS (SELECT FROM {HOLDER} AND partition_key = '')
+    WHERE id = ANY(ARRAY(TABLE enqueued UNION TABLE holder))
     RETURNING queue, partition_key, rank
 ) {issue("adopted")} RETURNING true
 """

@@ -20,7 +20,7 @@ class Claimant:
 
     def __init__(self, host=None, without=(), **options):
         self.id = str(uuid4())
-        self.options = Options(**options)
+        self.host, self.without, self.options = host, without, Options(**options)
         Membership(self.id, self.options).register()
         if host or without:
             row = Worker.objects.get(id=self.id)

@@ -99,10 +99,13 @@ renewed AS (
     ORDER BY due_at, ticket RETURNING due_at
 )"""
 
-# Until it comes to tickets that were renewed since it began, a sweep has keys yet to see.
-UNSEEN = f"""(
-    SELECT count(*) = {LOOK} AND max(due_at) < coalesce(to_timestamp(%(since)s), {NOW}) FROM oldest
-) IS true"""
+# Another claim may find more if there are keys that have had no chance since the sweep began,
+# or if a pool has filled up and so no longer hides what stands behind its candidates.
+SINCE = f"coalesce(to_timestamp(%(since)s), {NOW})"
+MORE = f"""(SELECT count(*) = {LOOK} AND max(due_at) < {SINCE} FROM oldest) IS true
+    OR EXISTS (SELECT FROM served WHERE passed_over AND due_at < {SINCE})
+    OR EXISTS (SELECT FROM picked) AND EXISTS (SELECT FROM candidates OFFSET (
+        SELECT count(*) FROM chosen))"""
 NEXT_TICKET = f"""least(
     (SELECT min(due_at) FROM renewed WHERE due_at > {NOW}),
     (SELECT min(due_at) FROM {TICKET} WHERE queue = %(queue)s AND due_at > {NOW}))"""
@@ -118,8 +121,8 @@ def pick_by_key(ordered: bool, rated: bool) -> Pick:
     ]
     after = ["", SERVED, USED, RENEWED.format(turn_is_free=TURN_IS_FREE if ordered else "true")]
     if not rated:
-        return Pick(",".join(before), ",".join(after), MARKS, UNSEEN)
+        return Pick(",".join(before), ",".join(after), MARKS, MORE)
     after.append(f"key_recorded AS ({rates.record(rates.KEY_SCOPE, 'served')})")
     # A key that has just used up its budget learns when that opens from the next claim.
-    more = f"{UNSEEN} OR EXISTS (SELECT FROM picked)"
+    more = f"{MORE} OR EXISTS (SELECT FROM picked)"
     return Pick(",".join(before), ",".join(after), MARKS, more, NEXT_TICKET)
