@@ -1,7 +1,8 @@
 """Declaring steps."""
 
 import inspect
-from asyncio import CancelledError
+import weakref
+from asyncio import CancelledError, _get_running_loop
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial, update_wrapper
@@ -9,6 +10,7 @@ from itertools import takewhile
 from typing import (
     Any,
     Generic,
+    NoReturn,
     ParamSpec,
     Protocol,
     Self,
@@ -96,6 +98,9 @@ class StepFunction(Generic[P, R]):
         """A copy whose call is known by this key, and not by its place among the others."""
         return self._with(key=to_key(key, "key"))
 
+    def enqueue(self, /, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError(f"{self.name} is a step. Enqueue a @workflow that calls it.")
+
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         given = self.bound + args
         call: Callable[[], Any] = partial(self.function, *given, **kwargs)
@@ -107,7 +112,8 @@ class StepFunction(Generic[P, R]):
                 return call()  # type: ignore[no-any-return]
         op = Operation(here, self.names, self._fingerprint(given, kwargs), self.key)
         if self.is_async:
-            return self._perform(op, call)  # type: ignore[return-value]
+            perform_it = self._perform if _get_running_loop() else self._perform_or_fail
+            return perform_it(op, call)  # type: ignore[return-value]
         refuse_in_transaction(here.run, f"The step {self.name}")
         return op.unpack(drive(perform(BLOCKING, op, call, self.policy)))  # type: ignore[no-any-return]
 
@@ -117,6 +123,22 @@ class StepFunction(Generic[P, R]):
         except CancelledError as error:
             op.cancelled(error, record=True)
             raise
+
+    def _perform_or_fail(self, op: Operation, call: Callable[[], Any]) -> Any:
+        """Called from `def` code, which is a mistake unless it goes on to `asyncio.run`."""
+
+        async def awaited() -> Any:
+            dropped.detach()
+            return await self._perform(op, call)
+
+        def fail() -> None:
+            op.run.halted = op.run.halted or TypeError(
+                f"The step {self.name} is async, and was called but never awaited. Make the "
+                "workflow an async def and await it, or call it through async_to_sync."
+            )
+
+        dropped = weakref.finalize(coroutine := awaited(), fail)
+        return coroutine
 
     def _inside(self, outer: Scope) -> Scope:
         """A step within a step has no checkpoint, but it needs a `step_key` of its own."""

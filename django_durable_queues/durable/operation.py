@@ -21,7 +21,7 @@ from ..exceptions import (
 )
 from ..store import checkpoints, db
 from ..store.checkpoints import Checkpoint
-from . import errors, tasks
+from . import errors, tasks, timeouts
 from .history import Site
 from .io import Blocking
 from .run import Interrupted, Run, Saving, Scope, scope
@@ -34,6 +34,11 @@ ANSWERS = (WorkflowFailed, WorkflowCancelled, WorkflowFinished, WorkflowNotFound
 
 class Cancelled(Exception):
     """What the history says of a step that the body gave up on."""
+
+    def __init__(self, timers_left: int) -> None:
+        super().__init__("The body cancelled this call.")
+        # The timeouts around the call that had not expired. If a replay has more, one had.
+        self.timers_left = timers_left
 
 
 class Operation:
@@ -130,7 +135,7 @@ class Operation:
             run.failures[id(error)] = error, past.site
             if record and not past.cut_off:
                 run.history.size += 1
-                checkpoint = self.pause(None, Cancelled("The body cancelled this call."))
+                checkpoint = self.pause(None, Cancelled(len(timeouts.around(self.here))))
                 run.submit(Saving(run, checkpoint, lambda: None))
 
     def commit(self, action: Callable[[], Checkpoint | None]) -> Checkpoint | None:

@@ -56,6 +56,7 @@ class Tasks:
         self.replies: list[tuple[int, asyncio.Future[None]]] = []
         # Whether replies wait for the calls that ended before theirs. Changed code may make none.
         self.in_order = True
+        self.since = time.monotonic()
 
 
 class Run(ABC):

@@ -7,7 +7,7 @@ from contextvars import copy_context
 from hashlib import blake2b
 from typing import Any
 
-from . import timeouts
+from . import errors, timeouts
 from .history import Past
 from .run import Run, Scope, in_body, scope
 
@@ -50,7 +50,9 @@ async def arrive(here: Scope, past: Past) -> None:
         tasks.engaged.add(task)
     if past.cut_off and history.replaying:
         await _catch_up(run, POLL)
-        await timeouts.expire(here, POLL)
+        timers = timeouts.around(here)
+        if len(timers) > vars(errors.load(past.pauses[-1].error or ""))["timers_left"]:
+            await timeouts.expire(timers, POLL)
     if not tasks.live:
         return
     if past.outcome:

@@ -4,6 +4,7 @@ asyncio has no public way to list them. On a loop that keeps them elsewhere, non
 """
 
 import asyncio
+import math
 from typing import Any
 
 from .run import Scope, scope
@@ -11,8 +12,8 @@ from .run import Scope, scope
 CALLBACKS = ("Timeout._on_timeout", "_release_waiter")
 
 
-def nearest(here: Scope) -> Any:
-    """The first to expire of the timers that the body has set around this place, if any."""
+def around(here: Scope) -> list[Any]:
+    """The timers that the body has set around this place, soonest first."""
 
     def encloses(timer: Any) -> bool:
         if timer.cancelled() or getattr(timer._callback, "__qualname__", "") not in CALLBACKS:
@@ -25,21 +26,22 @@ def nearest(here: Scope) -> Any:
             and here.branch.startswith(owner.branch)
         )
 
-    timers = getattr(asyncio.get_running_loop(), "_scheduled", ())
-    return min(filter(encloses, timers), default=None)
+    return sorted(filter(encloses, getattr(asyncio.get_running_loop(), "_scheduled", ())))
 
 
-def seconds_left(here: Scope) -> float | None:
-    timer = nearest(here)
-    return timer and timer.when() - asyncio.get_running_loop().time()  # type: ignore[no-any-return]
+def due(here: Scope, timers: list[Any]) -> float:
+    """When the first of these goes off, on the database's clock."""
+    if not timers:
+        return math.inf
+    return here.run.clock()[0] + float(timers[0].when()) - asyncio.get_running_loop().time()
 
 
-async def expire(here: Scope, settle: float) -> None:
-    """Have the nearest timer go off now. That usually cancels the caller."""
-    if timer := nearest(here):
+async def expire(timers: list[Any], settle: float) -> None:
+    """Have the first of these go off now, unless it has. That usually cancels the caller."""
+    for timer in timers[:1]:
         # Calls under the same timer must all find it, or one would set off the next one out.
         await asyncio.sleep(settle)
-        if not timer.cancelled():
+        if timer._scheduled and not timer.cancelled():
             timer._run()
             timer.cancel()
         await asyncio.sleep(settle)

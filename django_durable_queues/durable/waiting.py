@@ -19,6 +19,9 @@ from .tasks import POLL
 
 T = TypeVar("T")
 
+# Past this many tasks that wait for other workflows, a body is not woken for each of them.
+MANY = 20
+
 
 @dataclass
 class Wait:
@@ -42,13 +45,12 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
     until = math.inf if due is None else due
     # A second pause holds the time of an asyncio timeout around the wait, which a replay restarts.
     limit = pauses[1].due or 0 if pauses[1:] else math.inf
-    restarted = io.is_async and limit < math.inf
+    timers = timeouts.around(op.here) if io.is_async else []
     try:
         while True:
             if limit <= run.clock()[0]:
                 limit = math.inf
-                if restarted:
-                    await timeouts.expire(op.here, POLL)
+                await timeouts.expire(timers, POLL)
             over = until <= run.clock()[0] or (not pauses and what.until == 0)
             if what.look and (found := await _look(io, run, partial(op.own_write, what.look))):
                 run.stepped_at = time.monotonic()
@@ -60,10 +62,8 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
                 await _look(io, run, guarding(run)(prepare))
                 prepare = None
             if not pauses:
-                left = timeouts.seconds_left(op.here) if io.is_async else None
-                ends = math.inf if left is None else run.clock()[0] + left
                 await op.save(io, op.pause(due))
-                if ends < until:
+                if (ends := timeouts.due(op.here, timers)) < until:
                     await op.save(io, op.pause(limit := ends))
             await _rest(io, op, Waiting(min(until, limit), what.groups))
     except CancelledError as error:
@@ -105,14 +105,32 @@ async def _rest(io: Blocking, op: Operation, waiting: Waiting) -> None:
     while (alone or _is_quiet(run)) and (run.leaving or _left(run) > run.short):
         # A look in progress may be taking the very message that the workflow would wait for.
         if alone or not run.looking:
-            groups = [group for each in parked.values() for group in each.groups]
-            run.halt(Waiting(min(each.until for each in parked.values()), groups))
+            until, groups = _together(run)
+            timeout = timeouts.due(op.here, timeouts.around(op.here) if io.is_async else [])
+            if timeout + run.quiet < until and not run.leaving:
+                break  # It is not recorded, so only this execution can keep it.
+            run.halt(Waiting(min(until, timeout), groups))
         await io.sleep(POLL)
     waited = time.monotonic() - op.began
     left = waiting.until - run.clock()[0]
     interval = min(max(POLL, waited / 2), run.quiet if io.is_async else POLL * 5)
     await io.sleep(interval if run.leaving else max(0, min(left, interval)))
     run.proceed()
+
+
+def _together(run: Run) -> Waiting:
+    """What ends the first of the body's waits."""
+    parked = run.tasks.parked.values()
+    until = min(each.until for each in parked)
+    groups = [group for each in parked for group in each.groups]
+    single = (each.groups[0] for each in parked if len(each.groups) == 1)
+    ends = {condition for group in single for condition in group if condition.kind == "end"}
+    if len(parked) > MANY < len(ends) and 0 < run.history.last < run.history.size:
+        # They are ending one after another, and a replay for each would take quadratic time. So
+        # it rests until the last has ended, or for twice as long as this execution has taken.
+        groups = [[*ends], *(group for group in groups if not ends.issuperset(group))]
+        until = min(until, run.clock()[1] + 2 * (time.monotonic() - run.tasks.since))
+    return Waiting(until, groups)
 
 
 def _is_quiet(run: Run) -> bool:

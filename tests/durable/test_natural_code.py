@@ -47,6 +47,22 @@ def test_asyncio_timeouts_outlast_a_wait_and_replay_as_they_first_came(fleet):
     assert impatient.result(30) == "after the retry"
 
 
+def test_timeouts_in_a_loop_all_expire_and_one_that_did_not_never_does(fleet):
+    fleet.start()
+    retried = natural.compensates.enqueue()
+    for handle in natural.reminds.enqueue_many([("wait",), ("wait_for",)]):
+        handle.result(30)
+    assert retried.result(30) == "second try"
+    assert len(journal.labels("effect")) == 7
+
+
+def test_a_parent_that_gathers_many_children_is_not_woken_for_each(fleet):
+    fleet.start()
+    handle = natural.gathers_children.enqueue(60)
+    assert handle.result(60) == list(range(60))
+    assert WorkflowStatus.objects.get(id=handle.id).claim < 30
+
+
 def test_a_wait_does_not_cut_off_the_enqueues_beside_it(fleet):
     fleet.start()
     assert natural.enqueues_beside_a_wait.enqueue().get_event("first", 30) == "enqueued"
@@ -72,6 +88,11 @@ def test_methods_nested_steps_and_commit_callbacks(fleet):
     assert (first, len({*first})) == (second, 5)
     assert (commits.result(0), Note.objects.count()) == ("kept", 1)
     assert "ZeroDivisionError" in log
+
+
+def test_retry_raised_over_a_steps_failure_calls_the_step_again(fleet):
+    fleet.start()
+    assert natural.backs_off.enqueue().result(10) == "served"
 
 
 def test_a_step_added_before_a_patch_does_not_change_its_answer(fleet):

@@ -212,6 +212,7 @@ def test_misuse_is_refused_with_its_reason(fleet):
         "wait in atomic": "sleep() cannot run inside transaction.atomic()",
         "wait in step": "sleep() cannot wait inside a step",
         "own loop": "Make the workflow an async def",
+        "not awaited": "durable.aeffect is async, and was called but never awaited",
         "own line": "behind it in an ordered queue",
         "unstorable": "durable.misuses has the type object",
         "limit": "limit of 100,000 checkpoints",
@@ -220,12 +221,17 @@ def test_misuse_is_refused_with_its_reason(fleet):
     fleet.burst()
     for handle, text in zip(handles, expected.values(), strict=True):
         assert text in failure(handle).message
-    assert not journal.read("effect")
+    assert journal.labels("effect") == ["awaited"]
 
 
 def test_an_async_step_cannot_be_atomic():
     with pytest.raises(TypeError, match="no async transactions"):
         step(atomic=True, name="never")(durable.aeffect.function)
+
+
+def test_a_step_cannot_be_enqueued():
+    with pytest.raises(TypeError, match="Enqueue a @workflow that calls it"):
+        durable.effect.enqueue("label")
 
 
 def test_outside_a_workflow_a_step_is_a_plain_call(fleet):

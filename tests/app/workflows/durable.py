@@ -358,6 +358,9 @@ def misuse(how):
                 dq.sleep(5)
         case "own loop":
             asyncio.run(step_beside_a_wait())
+        case "not awaited":
+            asyncio.run(aeffect.using(key="run")("awaited"))
+            aeffect(how)
         case "own line":
             echo.using(queue="serial").enqueue().result()
         case "limit":

@@ -56,6 +56,44 @@ async def bounded_together():
 
 
 @workflow
+async def reminds(how):
+    approval = asyncio.ensure_future(dq.arecv()) if how == "wait" else None
+    for n in range(3):
+        with suppress(TimeoutError):
+            await (
+                asyncio.wait([approval], timeout=1.2)
+                if approval
+                else asyncio.wait_for(dq.arecv(), 1.2)
+            )
+        await aeffect([how, n])
+
+
+@step
+async def fails_at_first():
+    await asyncio.sleep(0.05)
+    assert current().attempt > 1
+
+
+@workflow(retries=1, backoff=0)
+async def compensates():
+    async with asyncio.timeout(100):
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(fails_at_first())
+                sibling = group.create_task(slow_once("sibling"))
+        except* AssertionError:
+            await aeffect("compensate")
+            raise
+    return sibling.result()
+
+
+@workflow(queue="mutex")
+async def gathers_children(count):
+    children = await echo.using(queue="mutex").aenqueue_many(zip(range(count)))
+    return await asyncio.gather(*(child.aresult() for child in children))
+
+
+@workflow
 async def impatient():
     return await asyncio.wait_for(dq.arecv(), 1.5)
 
