@@ -108,7 +108,7 @@ class StepFunction(Generic[P, R]):
             inner = here and self._inside(here)
             if self.is_async:
                 return _await_in(inner, call) if inner else call()  # type: ignore[return-value]
-            with _entered(inner), db.atomic() if self.policy.atomic else nullcontext():
+            with _entered(inner), db.users_atomic() if self.policy.atomic else nullcontext():
                 return call()  # type: ignore[no-any-return]
         op = Operation(here, self.names, self._fingerprint(given, kwargs), self.key)
         if self.is_async:

@@ -138,9 +138,11 @@ class Operation:
                 checkpoint = self.pause(None, Cancelled(len(timeouts.around(self.here))))
                 run.submit(Saving(run, checkpoint, lambda: None))
 
-    def commit(self, action: Callable[[], Checkpoint | None]) -> Checkpoint | None:
+    def commit(
+        self, action: Callable[[], Checkpoint | None], users: bool = False
+    ) -> Checkpoint | None:
         """Do the action and store the checkpoint that it returns in one transaction."""
-        if checkpoint := fenced(self.run, action):
+        if checkpoint := fenced(self.run, action, users):
             self.run.history.size += 1
         return checkpoint
 
@@ -175,11 +177,13 @@ class Operation:
         raise error from self.cause
 
 
-def fenced(run: Run, write: Callable[[], Checkpoint | None]) -> Checkpoint | None:
+def fenced(
+    run: Run, write: Callable[[], Checkpoint | None], users: bool = False
+) -> Checkpoint | None:
     """Commit the write, and the checkpoint that it returns, only if the run still has its claim."""
     # The guard comes last, so that no lock on the workflow is held while a step runs.
     patience = None if db.in_users_transaction() else conf.get().lease / 3
-    with db.atomic():
+    with db.users_atomic() if users else db.atomic():
         checkpoint = write()
         if not checkpoints.hold(run.id, run.claim, checkpoint, patience):
             run.halt(Interrupted())

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from .run import Waiting, in_body, scope
 from .waiting import pause
 
 T = TypeVar("T")
+
+MAX_CONFLICTS = 10
 
 logger = logging.getLogger("django_durable_queues")
 
@@ -77,7 +80,9 @@ async def _try(io: Blocking, op: Operation, call: Callable[[], Any], policy: Pol
     return await op.save(io, _failed(op, policy, error))
 
 
-def _atomically(op: Operation, policy: Policy, call: Callable[[], Any]) -> Checkpoint | None:
+def _atomically(
+    op: Operation, policy: Policy, call: Callable[[], Any], conflicts: int = 0
+) -> Checkpoint | None:
     made: list[Checkpoint] = []
     committed: list[Checkpoint] = []
 
@@ -87,13 +92,17 @@ def _atomically(op: Operation, policy: Policy, call: Callable[[], Any]) -> Check
         return made[0]
 
     try:
-        return op.commit(write)
-    except Exception:
-        if not committed:
+        return op.commit(write, users=True)
+    except Exception as error:
+        if committed:
+            # The checkpoint says that the step succeeded, and that is what every replay will see.
+            logger.exception("An on_commit() callback of %s raised.", op.past.site.name)
+            return committed[0]
+        if not db.is_conflict(error) or conflicts >= MAX_CONFLICTS:
             raise
-        # The checkpoint says that the step succeeded, and that is what every replay will see.
-        logger.exception("An on_commit() callback of %s raised.", op.past.site.name)
-        return committed[0]
+    # At SERIALIZABLE even the checkpoints of unrelated steps can conflict, so it uses up no retry.
+    time.sleep(random.uniform(0, 0.002 * 2**conflicts))
+    return _atomically(op, policy, call, conflicts + 1)
 
 
 def _succeeded(op: Operation, policy: Policy, value: object) -> Checkpoint:
