@@ -65,7 +65,7 @@ class InlineExecution(Execution):
             loop.call_later(self.timeout, self.interrupt)
         try:
             async with ThreadSensitiveContext(executor=here):
-                await coroutines._body(self)
+                await coroutines.body(self)
         except BaseException as error:
             self.raised(error)
         self.interrupt = None

@@ -16,7 +16,6 @@ from ..api import registry
 from ..durable.run import Saving
 from ..limits import Rate
 from ..models import Queue
-from ..signals import workflow_finished
 from ..store import cancel, claim, db, schedules, testing, waits
 from ..store.checkpoints import Checkpoint, histories
 from ..store.claim.rates import windows
@@ -135,14 +134,7 @@ class InlineWorker:
         execution.run()
         self.store(execution)
         state = self.states.pop(claimed.id, None)
-        events._log(execution, state)
-        if state:
-            workflow_finished.send_robust(
-                execution.workflow,
-                state=state,
-                error=execution.error,
-                **execution.signal_arguments(),
-            )
+        events.tell(execution, state)
         if self.replay:
             self.previous[claimed.id], execution.previous = execution, None
         self.repeats[claimed.id] = 0 if execution.progressed else self.repeats[claimed.id] + 1
