@@ -1,18 +1,48 @@
 """Types for command-line flags."""
 
+import os
 from argparse import ArgumentTypeError
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
-from ..quantities import parse_seconds
+from ..quantities import parse_bytes, parse_count, parse_seconds, parse_time
+
+T = TypeVar("T")
 
 
-def count(text: str) -> int:
-    if not text.strip().isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"{text!r} is not a whole number of at least 1.")
-    return int(text)
+def typed(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """argparse would put its own words in place of the parser's."""
+
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except (ValueError, LookupError) as error:
+            raise ArgumentTypeError(str(error)) from None
+
+    return convert
 
 
-def duration(text: str) -> float:
-    try:
-        return parse_seconds(text)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
+count = typed(parse_count)
+duration = typed(parse_seconds)
+past = typed(parse_time)
+future = typed(partial(parse_time, ahead=True))
+
+
+@typed
+def memory(text: str) -> int:
+    size = parse_bytes(text)
+    # Other programs take a bare number for kilobytes or megabytes.
+    if size < 1 or (size < 10**6 and not text.strip()[-1].isalpha()):
+        raise ValueError(f"{text!r} is not a size with its unit, such as 512MB or 2GiB.")
+    return size
+
+
+@typed
+def writable_file(text: str) -> str:
+    path = Path(text).expanduser().absolute()
+    place = path if os.path.lexists(path) else path.parent
+    if not os.access(place, os.W_OK) or path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"{text!r} is not a file in a directory that can be written to.")
+    return str(path)

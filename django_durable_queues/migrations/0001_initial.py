@@ -19,6 +19,57 @@ def tune_vacuum(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
             )
 
 
+# With no worker, nothing puts a workflow in line when its time or its message comes. The view counts
+# those as due, so that an autoscaler starts one.
+LOAD_VIEW = """
+CREATE VIEW durable_queues_load AS
+SELECT counts.*, coalesce(paused_until > statement_timestamp(), false) AS paused, concurrency,
+    (SELECT count(*) FROM durable_queues_worker
+     WHERE queues ? counts.queue AND NOT draining AND lease_expires_at > statement_timestamp()
+    ) AS workers,
+    CASE WHEN paused_until > statement_timestamp() THEN running
+        ELSE greatest(running, least(running + enqueued + due, concurrency)) END AS demand
+FROM (
+    SELECT queue,
+        count(*) FILTER (WHERE state = 'enqueued') AS enqueued,
+        count(*) FILTER (WHERE state = 'running') AS running,
+        count(*) FILTER (WHERE state = 'delayed') AS delayed,
+        count(*) FILTER (WHERE state = 'waiting') AS waiting,
+        count(*) FILTER (WHERE state IN ('delayed', 'waiting') AND since IS NOT NULL) AS due,
+        coalesce(extract(epoch FROM statement_timestamp() - min(since))::float8, 0)
+            AS oldest_wait_seconds
+    FROM (
+        SELECT name COLLATE "C" AS queue, NULL AS state, NULL::timestamptz AS since
+        FROM durable_queues_queue
+        UNION ALL
+        SELECT queue, state, due_at FROM durable_queues_workflowstatus WHERE state = 'enqueued'
+        UNION ALL
+        SELECT queue, state, NULL FROM durable_queues_workflowstatus WHERE state = 'running'
+        UNION ALL
+        SELECT queue, state, CASE WHEN due_at <= statement_timestamp() THEN due_at WHEN id IN (
+            SELECT wait.workflow_id FROM durable_queues_request request
+            JOIN durable_queues_wait wait ON wait.target_id = request.workflow_id
+        ) THEN statement_timestamp() END
+        FROM durable_queues_workflowstatus WHERE state IN ('delayed', 'waiting')
+    ) rows GROUP BY queue
+) counts
+LEFT JOIN durable_queues_queue ON name = counts.queue,
+LATERAL (SELECT ((declared || CASE WHEN declared @> '{"ordered": true, "concurrency": 1}'
+    AND NOT declared ? 'partitioned' THEN '{}' ELSE overrides END) ->> 'concurrency')::int
+) limits(concurrency)
+"""
+
+
+def create_load_view(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    if schema_editor.connection.vendor == "postgresql":
+        schema_editor.execute(LOAD_VIEW)
+
+
+def drop_load_view(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    if schema_editor.connection.vendor == "postgresql":
+        schema_editor.execute("DROP VIEW IF EXISTS durable_queues_load")
+
+
 class Migration(migrations.Migration):
     initial = True
 
@@ -728,4 +779,5 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("workflow", "key"), name="dq_one_event"),
         ),
         migrations.RunPython(tune_vacuum, migrations.RunPython.noop),
+        migrations.RunPython(create_load_view, drop_load_view),
     ]

@@ -1,8 +1,11 @@
 """The entry point of a worker process."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
+import threading
 import traceback
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -10,12 +13,17 @@ from typing import Any, NoReturn
 import django
 from django.conf import settings
 
+# How long exit handlers may take.
+PATIENCE = 6
+
 
 def main(setup: dict[str, Any]) -> NoReturn:
     # The supervisor decides when to stop. Unlike SIG_IGN, a handler is not inherited by the
     # subprocesses of bodies.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
+    # Loading makes little garbage. `run` turns the collector on again.
+    gc.disable()
     status = 0
     try:
         for alias, name in setup["databases"].items():
@@ -28,6 +36,9 @@ def main(setup: dict[str, Any]) -> NoReturn:
     except BaseException:
         traceback.print_exc()
         status = 1
+    # Mail, Sentry and tracing send what they still hold from their exit handlers.
+    threading.Timer(PATIENCE, os._exit, [status]).start()
+    atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):
             stream.flush()

@@ -1,6 +1,7 @@
 """A worker process, as its supervisor sees it."""
 
 import ctypes
+import math
 import os
 import signal
 import tempfile
@@ -18,6 +19,9 @@ class Child:
     def __init__(self, options: Options) -> None:
         self.id = str(uuid4())
         self.killed = False
+        self.kill_at = math.inf
+        # Whether it has passed --max-workflows or --max-memory.
+        self.spent = False
         self.stopped_at: float | None = None
         lifeline, self.lifeline = os.pipe()
         self.outcomes: list[Outcome] = []
@@ -46,6 +50,11 @@ class Child:
             self.outcomes = self.vitals.read_outcomes(self.memory.fileno())
         self.process.returncode = os.waitstatus_to_exitcode(status)
         return self.process.returncode
+
+    def stop(self, timeout: float) -> None:
+        """Let it finish what it runs, for this many seconds."""
+        self.vitals.drain = True
+        self.kill_at = min(self.kill_at, time.monotonic() + timeout)
 
     def kill(self, blameless: bool = True) -> None:
         self.killed = True

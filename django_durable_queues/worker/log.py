@@ -1,40 +1,100 @@
 """Every log line of a worker or supervisor."""
 
+import json
 import logging
 import sys
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime
 
-from ..text import printable
+from ..durable.run import scope
+from ..text import printable, shorten
+from . import mail
 
 logger = logging.getLogger("django_durable_queues")
 
 LEVELS = [logging.WARNING, logging.INFO, logging.DEBUG]
+TEXT = logging.Formatter("%(asctime)s %(levelname)s [%(process)d] %(message)s")
+MAX_ARGUMENT = 1000
+MAX_TRACEBACK = 50_000
+# What a record about one workflow carries besides its message.
+FIELDS = ("workflow", "workflow_id", "queue", "attempt", "state")
+
+_about: ContextVar[Mapping[str, object] | None] = ContextVar("about", default=None)
 
 
-class TextFormatter(logging.Formatter):
-    def formatException(self, exc_info: "logging._SysExcInfoType") -> str:  # noqa: N802
-        # Indented, so that no error message can pass for a log line.
-        text = printable(super().formatException(exc_info), keep="\n\t")
-        return "\n".join(f"    {line}" for line in text.split("\n"))
+class JsonFormatter(logging.Formatter):
+    """One line of ASCII for each record. What a body logs names the body's workflow."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "pid": record.process,
+            "message": record.getMessage(),
+        }
+        if here := scope.get():
+            line |= {"workflow_id": here.run.id, "attempt": here.run.attempt}
+        line |= {name: getattr(record, name) for name in FIELDS if hasattr(record, name)}
+        if record.exc_info:
+            line["traceback"] = shorten(self.formatException(record.exc_info), MAX_TRACEBACK)
+        return json.dumps(line, default=str)
 
 
-def configure(verbosity: int) -> None:
+def _escape_traceback(record: logging.LogRecord) -> bool:
+    """For any handler's formatter. Indented, so that no error message can pass for a log line."""
+    if record.exc_info:
+        text = shorten(TEXT.formatException(record.exc_info), MAX_TRACEBACK)
+        lines = printable(text, keep="\n\t").split("\n")
+        record.exc_text = "\n".join(f"    {line}" for line in lines)
+    return True
+
+
+logger.addFilter(_escape_traceback)
+
+
+def configure(verbosity: int, format: str = "text") -> None:
     """Log to standard output, unless LOGGING already gives this logger a stream or a file."""
     if logger.level == logging.NOTSET:
         logger.setLevel(LEVELS[min(verbosity, 2)])
-    inherited = logging.root.handlers if logger.propagate else []
-    if not any(isinstance(h, logging.StreamHandler) for h in [*logger.handlers, *inherited]):
+    handlers = [*logger.handlers, *(logging.root.handlers if logger.propagate else [])]
+    if not any(isinstance(handler, logging.StreamHandler) for handler in handlers):
         handler = logging.StreamHandler(sys.stdout)
-        handler.setFormatter(TextFormatter("%(asctime)s %(levelname)s [%(process)d] %(message)s"))
+        handler.setFormatter(TEXT)
         logger.addHandler(handler)
+    mail.connect(logger, handlers)
+    if format == "json":
+        for each in _console_handlers():
+            each.setFormatter(JsonFormatter())
+
+
+def _console_handlers() -> Iterator[logging.Handler]:
+    """Every logger's, since one line in another format breaks whatever reads the output."""
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    handlers = [handler for each in loggers for handler in getattr(each, "handlers", ())]
+    for handler in filter(None, [*handlers, logging.lastResort]):
+        if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
+            yield handler
+
+
+@contextmanager
+def about(**fields: object) -> Iterator[None]:
+    """Put these of the `FIELDS` on the records that are logged inside."""
+    token = _about.set(fields)
+    try:
+        yield
+    finally:
+        _about.reset(token)
 
 
 def emit(level: int, message: str, *args: object, error: BaseException | None = None) -> None:
     """Log one line. A handler that raises is ignored, as there is nowhere left to report it."""
     if logger.isEnabledFor(level):
         with suppress(BaseException):
-            texts = (printable(str(arg)) for arg in args)
-            logger.log(level, message, *texts, exc_info=error, stacklevel=3)
+            texts = (printable(shorten(str(arg), MAX_ARGUMENT)) for arg in args)
+            logger.log(level, message, *texts, exc_info=error, extra=_about.get(), stacklevel=3)
 
 
 def debug(message: str, *args: object) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..api import registry
 from ..store.claim import Claimed
-from . import log, watchdog
+from . import body_connections, log, watchdog
 from .dequeue import Dequeuer
 from .options import Options
 from .suspects import SoloLoop
@@ -14,11 +14,13 @@ from .vitals import Vitals
 
 
 def run(setup: dict[str, Any]) -> None:
+    body_connections.configure()
     options = Options(**setup["options"])
-    log.configure(options.verbosity)
+    log.configure(options.verbosity, options.log_format)
     registry.discover()
     # What is loaded by now stays, so the collector need not walk it again and again.
     gc.freeze()
+    gc.enable()
     if "claimed" in setup:
         import_module(setup["module"])
         SoloLoop(setup["id"], options, Claimed(*setup["claimed"])).run()

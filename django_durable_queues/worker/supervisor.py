@@ -8,7 +8,9 @@ import time
 from .. import conf
 from . import log
 from .child import Child
+from .heartbeat import HeartbeatFile
 from .options import GRACE, Options
+from .sources import Sources
 from .spawn import describe_exit
 from .upkeep import Upkeep
 
@@ -30,8 +32,10 @@ class Supervisor:
         self.upkeep = Upkeep(self.children.copy)
         self.wanted = options.processes
         self.signals = 0
-        self.kill_at = math.inf
+        self.draining = False
         self.start_at = 0.0
+        self.heartbeat = HeartbeatFile(options.heartbeat_file) if options.heartbeat_file else None
+        self.sources = Sources() if options.reload else None
 
     def run(self) -> None:
         # Only the main thread can handle signals, and call_command may be on another.
@@ -49,6 +53,8 @@ class Supervisor:
         finally:
             for child in self.children:
                 child.kill()
+            if self.heartbeat:
+                self.heartbeat.remove()
             self.upkeep.stopping = True
             self.upkeep.changed.set()
             self.upkeep.join(LAST_UPKEEP)
@@ -65,9 +71,17 @@ class Supervisor:
         now = time.monotonic()
         if not self.upkeep.is_alive():
             raise SupervisorError("The supervisor can no longer renew leases.")
-        if self.signals and self.kill_at == math.inf:
-            self.drain(now)
+        if self.signals and not self.draining:
+            self.drain()
+        if self.sources and self.wanted and (path := self.sources.changed()):
+            log.info("Reloading, because %s changed.", path)
+            self.start_at = 0
+            for child in self.children:
+                child.stop(self.options.shutdown_timeout)
         for child in self.children.copy():
+            if self.wanted and not child.spent and (reason := self.reason_to_replace(child)):
+                child.spent = child.vitals.drain = True
+                log.info("Replacing worker %s, because %s.", child.pid, reason)
             if (code := child.poll()) is not None:
                 self.ended(child, code)
             elif child.killed:
@@ -81,27 +95,41 @@ class Supervisor:
                 # As a crash, so that the body at fault comes to run alone.
                 child.kill(blameless=False)
                 log.warning("Killed worker %s, which a body holds up past its timeout.", child.pid)
-        while (
-            now >= self.start_at and sum(not c.vitals.retiring for c in self.children) < self.wanted
-        ):
+        if self.heartbeat and any(c.vitals.started and not c.stopped_at for c in self.children):
+            self.heartbeat.beat()
+        while now >= self.start_at and self.lacks_a_worker():
             self.children.append(child := Child(self.options))
             self.upkeep.changed.set()
             log.info("Started worker %s.", child.pid)
 
-    def drain(self, now: float) -> None:
-        self.wanted = 0
-        self.kill_at = now + self.options.shutdown_timeout
+    def lacks_a_worker(self) -> bool:
+        # A spent worker lives as long as its longest body, so their number needs a bound.
+        staying = sum(not (c.vitals.retiring or c.vitals.drain) for c in self.children)
+        spent = sum(bool(c.spent or self.reason_to_replace(c)) for c in self.children)
+        return staying < self.wanted and staying + spent < 2 * self.wanted
+
+    def drain(self) -> None:
+        self.wanted, self.draining = 0, True
         for child in self.children:
-            child.vitals.drain = True
+            child.stop(self.options.shutdown_timeout)
         log.info(
             "Draining: running workflows have %s s to finish. Signal again to stop at once.",
             f"{self.options.shutdown_timeout:g}",
         )
 
+    def reason_to_replace(self, child: Child) -> str | None:
+        claims, memory = child.vitals.claims, child.vitals.memory
+        if claims >= (self.options.max_workflows or math.inf):
+            return f"it has taken {claims:,} workflows"
+        # Not before it has done some work, or too low a limit would let none be done.
+        if claims and memory > (self.options.max_memory or math.inf):
+            return f"it uses {memory / 1e6:,.0f} MB of memory"
+        return None
+
     def reason_to_kill(self, child: Child, now: float) -> str | None:
         if self.signals > 1:
             return "of a second signal"
-        if now >= self.kill_at:
+        if now >= child.kill_at:
             return "the shutdown timeout has passed"
         if child.vitals.drain and not child.vitals.started:
             return "it had not started yet"
@@ -124,5 +152,8 @@ class Supervisor:
             if self.options.burst:
                 raise SupervisorError("A worker could not start.")
             self.start_at = time.monotonic() + RESTART_DELAY
+            if self.sources:
+                self.start_at = math.inf
+                log.warning("Waiting for the code to change.")
         elif self.options.burst and code == 0 and not crash and not vitals.retiring:
             self.wanted = max(0, self.wanted - 1)

@@ -1,4 +1,4 @@
-"""The supervisor's database work: leases, recovery and pruning.
+"""The supervisor's database work: leases, recovery, pruning and samples of the load.
 
 It has its own thread, so that the supervisor can still kill in time while a query hangs. Each
 part is bounded and safe to run on every host at once.
@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from .. import conf
 from ..models import Queue
-from ..store import cancel, tickets, workers
+from ..store import cancel, samples, tickets, workers
 from ..store.prune import BATCH, prune, prune_controls
 from ..store.wake import wake
 from . import log
@@ -44,6 +44,7 @@ class Upkeep(threading.Thread):
                 self.recover()
                 more = self.reap() | (cancel.expire() == cancel.BATCH) | self.prune()
                 self.adopt()
+                samples.take()
             except OUTAGE as error:
                 link.drop(error)
                 time.sleep(RECONNECT_INTERVAL)
@@ -96,9 +97,10 @@ class Upkeep(threading.Thread):
 
 def _report(recovered: list[workers.Recovered]) -> None:
     for id, name, state, error in recovered:
-        if state == "failed":
-            log.error("Failed %s %s: %s", name, id, error)
-        elif state == "cancelled":
-            log.info("Cancelled %s %s.", name, id)
-        else:
-            log.warning("Put %s %s back in its place in the line.", name, id)
+        with log.about(workflow=name, workflow_id=id, state=state):
+            if state == "failed":
+                log.error("Failed %s %s: %s", name, id, error)
+            elif state == "cancelled":
+                log.info("Cancelled %s %s.", name, id)
+            else:
+                log.warning("Put %s %s back in its place in the line.", name, id)

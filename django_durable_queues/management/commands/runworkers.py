@@ -11,7 +11,7 @@ from ...store import db
 from ...worker import log
 from ...worker.options import Options
 from ...worker.supervisor import Supervisor, SupervisorError
-from ..arguments import count, duration
+from ..arguments import count, duration, memory, writable_file
 
 
 class Command(BaseCommand):
@@ -57,12 +57,38 @@ class Command(BaseCommand):
             metavar="DURATION",
             help="How long a workflow has to stop at shutdown or after a cancel. Default: 25s.",
         )
+        add(
+            "--max-workflows",
+            type=count,
+            metavar="N",
+            help="Replace a process once it has taken this many workflows.",
+        )
+        add(
+            "--max-memory",
+            type=memory,
+            metavar="SIZE",
+            help="Replace a process once it uses more memory than this, such as 512MB.",
+        )
+        add(
+            "--heartbeat-file",
+            type=writable_file,
+            metavar="PATH",
+            help="Touch this file each second while there is a worker, for a liveness probe.",
+        )
+        add("--reload", action="store_true", help="Restart the workers when the code changes.")
+        add(
+            "--log-format",
+            type=lambda text: text.strip().lower(),
+            choices=["text", "json"],
+            default=Options.log_format,
+            help="With json, each log line is one JSON object. Default: text.",
+        )
 
     def handle(self, *args: Any, **flags: Any) -> None:
-        options = Options(
-            **{field.name: flags[field.name] for field in fields(Options) if field.name in flags}
-        )
-        log.configure(options.verbosity)
+        options = Options(**{field.name: flags[field.name] for field in fields(Options)})
+        if options.burst and options.reload:
+            raise CommandError("--burst exits when it is done, so it cannot --reload.")
+        log.configure(options.verbosity, options.log_format)
         registry.discover()
         try:
             for name in [*options.queues, *options.excluded_queues]:
@@ -86,6 +112,7 @@ class Command(BaseCommand):
             return  # The supervisor waits for the database, and says so.
         finally:
             connections.close_all()
+            self.close_pool(options)
         needed = options.processes * (options.threads + options.coroutines + 1) + 1
         if needed > allowed:
             log.warning(
@@ -95,14 +122,30 @@ class Command(BaseCommand):
                 allowed,
             )
 
+    def close_pool(self, options: Options) -> None:
+        """The supervisor has no use for Django's pool, whose idle connections would stay."""
+        wrapper: Any = db.connection()
+        if pool := wrapper.pool:
+            wrapper.close_pool()
+            if pool.max_size < options.threads:
+                log.warning(
+                    "Django's pool holds %s connections, and a body keeps one until it ends, so "
+                    "only that many of the %s threads can use the database at once. "
+                    "Raise max_size.",
+                    pool.max_size,
+                    options.threads,
+                )
+
     def describe(self, options: Options) -> None:
-        self.stdout.write(
+        summary = (
             f"Processes: {options.processes}, each with {options.threads} threads and "
-            f"{options.coroutines} coroutines. Database: {conf.get().database}.\nQueues:"
+            f"{options.coroutines} coroutines. Database: {conf.get().database}."
         )
-        for name, limits in sorted(options.served().items()):
-            self.stdout.write(f"  {name}: {limits}")
-        self.stdout.write("Workflows:")
-        for name in sorted({workflow.name for workflow in registry.workflows.values()}):
-            self.stdout.write(f"  {name}")
+        queues = [f"{name}: {limits}" for name, limits in sorted(options.served().items())]
+        if options.log_format == "json":
+            log.info("%s Queues: %s.", summary, "; ".join(queues))
+            return
+        workflows = sorted({workflow.name for workflow in registry.workflows.values()})
+        self.stdout.write("\n  ".join([f"{summary}\nQueues:", *queues]))
+        self.stdout.write("\n  ".join(["Workflows:", *workflows]))
         self.stdout.flush()
