@@ -51,17 +51,17 @@ def test_nothing_starts_while_a_line_is_split_and_pauses_are_put_back(queues):
 
 def test_each_key_keeps_its_turn_and_is_served(queues):
     worker = Claimant()
-    a, b = (echo.using(queue="tenants", partition_key=key).enqueue_many([()] * 2) for key in "ab")
-    (first,) = worker.claim("tenants")
+    a, b = (echo.using(queue="accounts", partition_key=key).enqueue_many([()] * 2) for key in "ab")
+    (first,) = worker.claim("accounts")
     worker.store(again(first.id, first.claim, 2, delay=3600))
-    forget("tenants")
-    assert queues.json("move", "former", "tenants")["moved"] == 4
+    forget("accounts")
+    assert queues.json("move", "former", "accounts")["moved"] == 4
     assert first.id == a[0].id
-    assert ids(worker.claim("tenants", 4)) == [b[0].id]
+    assert ids(worker.claim("accounts", 4)) == [b[0].id]
     assert not Ticket.objects.filter(queue="former").exists()
 
 
-@pytest.mark.parametrize(("new", "starts"), [("tenants", 1), ("serial", 1), ("three", 3)])
+@pytest.mark.parametrize(("new", "starts"), [("accounts", 1), ("serial", 1), ("three", 3)])
 def test_a_halted_line_goes_on_under_the_new_queues_rules(queues, new, starts):
     old = echo.using(queue="halting")
     done, failed = handle_in("succeeded", old), handle_in("failed", old)

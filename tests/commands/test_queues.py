@@ -62,7 +62,7 @@ def test_limit_overrides_lifts_and_restores(queues):
 
 def test_list_filters(queues):
     failed = handle_in("failed", fail.using(labels={"team": "a"}))
-    keyed = echo.using(queue="tenants", partition_key="k", labels=["x", "y"]).enqueue()
+    keyed = echo.using(queue="accounts", partition_key="k", labels=["x", "y"]).enqueue()
     low, high = (echo.using(priority=priority).enqueue() for priority in (0, 5))
     WorkflowStatus.objects.filter(id__in=[failed.id, low.id]).update(
         created_at=timezone.now() - timedelta(days=2)
@@ -77,7 +77,7 @@ def test_list_filters(queues):
         (["--label", "team=a"], [failed]),
         (["--label", "x", "--label", "y"], [keyed]),
         (["--key", "k"], [keyed]),
-        (["--queue", "tenants", "--queue", "serial"], [keyed]),
+        (["--queue", "accounts", "--queue", "serial"], [keyed]),
         (["--until", "1d"], [low]),
         (["--since", "2h", "--queue", "default"], [high, failed]),
     ]:
@@ -132,20 +132,20 @@ def test_enqueue_waits_and_show_tells_what_happened(queues, fleet):
 
 
 def test_enqueue_takes_the_options_of_using(queues):
-    words = ["enqueue", echo.name, "--queue", "tenants", "--partition-key", "k", "--label", "x"]
+    words = ["enqueue", echo.name, "--queue", "accounts", "--partition-key", "k", "--label", "x"]
     words += ["--run-after", "2h", "--priority", "-5", "--idempotency-key", "once"]
     id = queues(*words).strip()
     row = WorkflowStatus.objects.get()
-    assert (row.queue, row.partition_key, row.labels, row.priority) == ("tenants", "k", ["x"], -5)
+    assert (row.queue, row.partition_key, row.labels, row.priority) == ("accounts", "k", ["x"], -5)
     assert get_handle(id).status() == "delayed"
     assert queues.json(*words) == {"id": id, "created": False}
 
 
 def test_users_text_stays_text_and_a_huge_value_is_shortened(queues):
-    keyed = echo.using(queue="tenants", partition_key=HOSTILE, labels=[HOSTILE])
+    keyed = echo.using(queue="accounts", partition_key=HOSTILE, labels=[HOSTILE])
     value = [HOSTILE, float("nan"), {(1, 2): b"\0"}, 10**5000]
     handle, huge, worker = keyed.enqueue(value), echo.enqueue("x" * 10**6), Claimant()
-    worker.fail(*worker.claim("tenants"), ValueError(HOSTILE))
+    worker.fail(*worker.claim("accounts"), ValueError(HOSTILE))
     for words in [["list"], ["show", handle.id], ["why", handle.id], ["status"]]:
         for text in (queues(*words), queues(*words, "--json")):
             assert text.replace("\n", "").isprintable()
@@ -170,7 +170,7 @@ def test_users_text_stays_text_and_a_huge_value_is_shortened(queues):
         ("enqueue basic.echo {a:1}", "is not valid JSON"),
         ("enqueue basic.echo 1.10", "would become 1.1"),
         ("enqueue basic.echo --kwargs []", "is not JSON of the form"),
-        ("enqueue basic.echo --queue tenants", "needs a partition_key"),
+        ("enqueue basic.echo --queue accounts", "needs a partition_key"),
         ("pause default serail", "No queue is named 'serail'"),
         ("pause default --until 2020-01-01", "which has passed"),
         ("limit serial --concurrency 2", "must stay 1"),

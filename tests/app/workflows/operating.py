@@ -4,7 +4,7 @@ import os
 from django_durable_queues import WorkflowQueue, step, workflow
 from tests.support import journal
 
-tenants = WorkflowQueue("tenants", partition_concurrency=1)
+accounts = WorkflowQueue("accounts", partition_concurrency=1)
 
 hoard = []
 
