@@ -15,6 +15,8 @@ highlight_language = "text"
 html_theme = "furo"
 html_title = project
 html_show_copyright = False
+templates_path = ["_templates"]
+html_additional_pages = {"index": "start.html"}
 # Pages that are still to be written.
 nitpick_ignore_regex = [("myst", r".*")]
 

@@ -106,7 +106,8 @@ def test_a_wrong_example_fails(example, database_url, tmp_path):
 
 def test_the_site_builds_without_warnings(tmp_path):
     run("-m", "sphinx", "-W", "-q", "-c", "docs", ".", tmp_path, cwd=ROOT)
-    assert (tmp_path / "docs" / "tutorial.html").exists()
+    assert "docs/index.html" in (tmp_path / "index.html").read_text()
+    assert "tutorial.html" in (tmp_path / "docs" / "index.html").read_text()
 
 
 def missing_from(page, names):
