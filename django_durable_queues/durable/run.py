@@ -5,6 +5,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
@@ -60,9 +61,11 @@ class Tasks:
 
 
 class Run(ABC):
-    """What `current()` returns. Users read `id`, `attempt`, `cancelled` and `step_key`."""
+    """What `current()` returns. Users read the attributes that `Current` lists."""
 
     id: str
+    name: str
+    queue: str
     attempt: int
     claim: int
     checkpoints: Sequence[Checkpoint] = ()
@@ -83,6 +86,8 @@ class Run(ABC):
     step_due: tuple[float, Callable[[], Checkpoint]] | None = None
     # Set by a pool that can interrupt the body. Any thread may call it.
     interrupt: Callable[[], object] | None = None
+    # Given a step's name, what each try of it runs inside, such as a span of a trace.
+    around_step: Callable[[str], AbstractContextManager[object]] | None = None
 
     @property
     @abstractmethod

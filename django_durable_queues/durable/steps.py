@@ -57,6 +57,8 @@ async def _try(io: Blocking, op: Operation, call: Callable[[], Any], policy: Pol
         run.step_due = op.began + policy.timeout, lambda: _failed(op, policy, _late(op, policy))
     if policy.atomic:
         call = partial(_atomically, op, policy, call)
+    if run.around_step:
+        call = partial(_await_within if io.is_async else _within, run.around_step, op, call)
     token = op.enter()
     try:
         value, error = await io.call(call, policy.timeout)
@@ -78,6 +80,18 @@ async def _try(io: Blocking, op: Operation, call: Callable[[], Any], policy: Pol
     if isinstance(error, TimeoutError) and _is_late(op, policy):
         error = _late(op, policy)
     return await op.save(io, _failed(op, policy, error))
+
+
+def _within(around: Callable[[str], Any], op: Operation, call: Callable[[], Any]) -> Any:
+    with around(op.past.site.name):
+        return call()
+
+
+async def _await_within(
+    around: Callable[[str], Any], op: Operation, call: Callable[[], Any]
+) -> Any:
+    with around(op.past.site.name):
+        return await call()
 
 
 def _atomically(

@@ -77,6 +77,15 @@ def test_a_replay_keeps_its_order_across_threads_and_the_error_of_a_retry_on(fle
     assert journal.labels("began") == ["picky"]
 
 
+def test_what_is_around_a_step_encloses_its_run_and_not_its_replay(fleet):
+    fleet.start()
+    handle = waiting(natural.traced.enqueue())
+    handle.send(None)
+    handle.result(30)
+    assert [entry.event for entry in journal.read()] == ["start", "effect", "end"] * 2
+    assert journal.labels("start") == ["effect", "aeffect"]
+
+
 def test_methods_nested_steps_and_commit_callbacks(fleet):
     methods, nested, commits = (
         each.enqueue() for each in (natural.methods, natural.nested, natural.commits)

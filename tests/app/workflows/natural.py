@@ -133,6 +133,14 @@ def survives_its_retry_on():
     dq.recv()
 
 
+@workflow
+async def traced():
+    current().around_step = lambda name: journal.span(name.rpartition(".")[2])
+    effect("def")
+    await aeffect("async", 0.01)
+    await dq.arecv()
+
+
 class Account:
     def __init__(self, owner):
         self.owner = owner
