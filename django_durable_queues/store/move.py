@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 from django.db.models import F
 
@@ -109,19 +110,23 @@ def move(
 
 
 def _update(batch: bulk.Workflows, sql: str, params: dict[str, object], timeout: float) -> int:
-    """Waiting for one row while holding others could deadlock with a worker, so it comes back."""
+    """Never past a locked row, so that a move that stops has taken the front of the line."""
     count, deadline = 0, time.monotonic() + timeout
-    locking = batch.select_for_update(skip_locked=True, no_key=True).values_list("id", flat=True)
+    rows = batch.values_list("id", flat=True)
     while True:
         with db.atomic():
-            ids = list(locking.all())
+            # Waiting for one row while holding others could deadlock with a worker.
+            ours = {*rows.select_for_update(skip_locked=True, no_key=True)}
+            wanted = list(rows.all())
+            ids = list(takewhile(ours.__contains__, wanted))
             db.execute(sql, {**params, "ids": ids})
         count += len(ids)
-        if (left := batch.values_list("id", flat=True).first()) is None:
+        if ids == wanted:
             return count
         if time.monotonic() > deadline:
             raise MoveBlocked(
-                f"An open transaction has locked workflow {left}. Move again once it has ended."
+                f"An open transaction has locked workflow {wanted[len(ids)]}. "
+                "Move again once it has ended."
             )
         time.sleep(RECHECK)
 

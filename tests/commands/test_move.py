@@ -79,12 +79,12 @@ def test_two_started_workflows_cannot_share_a_line(queues):
     assert not Queue.objects.exclude(paused_until=None).exists()
 
 
-def test_a_locked_workflow_is_named_and_moved_later(queues):
+def test_a_locked_workflow_is_named_and_not_overtaken(queues):
     keyed = echo.using(queue="three", dedup_key="k")
-    handle = keyed.enqueue()
+    handle, _ = keyed.enqueue(), echo.using(queue="three").enqueue()
     with uncommitted(keyed.enqueue):
         assert handle.id in queues.refused("move", "three", "heavy", "--timeout", "0s")[1]
-    assert queues.json("move", "three", "heavy")["moved"] == 1
+    assert queues.json("move", "three", "heavy")["moved"] == 2
 
 
 def test_hooks_and_schedules_follow_a_rename(queues):
