@@ -65,10 +65,14 @@ def read(given: Mapping[str, object]) -> Options:
     return options
 
 
-def settle(options: Options) -> Options:
-    """Check the options together, which only an enqueue can: `using` may be called again."""
+def settle(options: Options, partitioned: bool | None = None) -> Options:
+    """Check the options together, which only an enqueue can: `using` may be called again.
+
+    `partitioned` is for a queue that only another service declares.
+    """
     queue = options["queue"]
-    partitioned = registry.get_limits(queue).partitioned
+    if partitioned is None:
+        partitioned = registry.get_limits(queue).partitioned
     if partitioned and "partition_key" not in options:
         raise ValueError(f"Queue {queue!r} has limits per key, so using() needs a partition_key.")
     if "partition_key" in options and not partitioned:

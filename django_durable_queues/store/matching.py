@@ -40,7 +40,7 @@ UPDATE {WORKFLOW} SET dedup_key = NULL WHERE id = ANY(ARRAY(
 
 DEBOUNCE = f"""
 WITH debounced AS (
-    UPDATE {WORKFLOW} SET state = 'delayed', arguments = %(arguments)s,
+    UPDATE {WORKFLOW} SET state = 'delayed', arguments = %(arguments)s, context = %(context)s,
         due_at = {NOW} + %(run_in)s * interval '1 s',
         expires_at = coalesce(
             %(expires_at)s::timestamptz, {NOW} + %(expires_in)s::float8 * interval '1 s')
@@ -75,6 +75,6 @@ def _duplicates(rows: Sequence[New]) -> dict[str, str]:
     if unmatched := [new for new in rows if new.id not in matches]:
         db.execute(RELEASE_KEYS, _keys(unmatched, "dedup_key"))
     for old, last in {matches[new.id]: new for new in debounced if new.id in matches}.items():
-        params = {"expires_at": None, "expires_in": None, **last.options}
+        params = dict.fromkeys(["context", "expires_at", "expires_in"]) | last.options
         db.execute(DEBOUNCE, {**params, "id": old, "arguments": last.arguments})
     return matches

@@ -84,6 +84,13 @@ def test_debounce_keeps_the_last_arguments_and_starts_the_wait_again():
     assert worker.claim() == []
 
 
+def test_debounce_takes_the_last_callers_context_with_its_arguments():
+    first = debounced.enqueue(1)
+    WorkflowStatus.objects.update(context="the first caller's")
+    debounced.enqueue(2)
+    assert row(first).context != "the first caller's"
+
+
 def test_a_debounce_that_rolls_back_changes_nothing():
     first = debounced.enqueue(1)
     due_at = row(first).due_at

@@ -8,6 +8,7 @@ from django.db import transaction
 from django_durable_queues import Rate, WorkflowQueue, enqueue_many
 from django_durable_queues.api import registry
 from django_durable_queues.models import Start, Ticket, WorkflowStatus
+from django_durable_queues.store import db
 from django_durable_queues.store.finish import again
 from django_durable_queues.store.retry import retry
 from tests.app.workflows.basic import aecho, echo
@@ -81,6 +82,38 @@ def test_a_claim_goes_past_the_keys_that_its_worker_cannot_run(declare):
     assert ids(take(old := Claimant(without=[aecho]))) == ids(known)
     assert take(old) == []
     assert set(ids(take(Claimant(), 500))) == set(ids(unknown))
+
+
+@pytest.mark.parametrize("analyzed", [False, True], ids=["no statistics", "statistics"])
+@pytest.mark.parametrize(
+    ("limit", "threads"),
+    [
+        ({"partition_concurrency": 1}, 5),
+        ({"partition_rate_limit": Rate(1, 3600)}, 5),
+        ({"partition_concurrency": 50}, 0),
+    ],
+    ids=["in order", "throttled", "no thread"],
+)
+def test_a_claim_does_not_read_the_backlog_of_a_key_that_must_wait(
+    declare, limit, threads, analyzed
+):
+    def rows_read():
+        sql = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+            WHERE relname LIKE 'dq\\_%' OR relname LIKE 'durable\\_queues%'"""
+        return db.execute(sql)[0][0]
+
+    declare(**limit)
+    worker = Claimant()
+    echo.using(queue="q", partition_key="big").enqueue_many([()] * 3000)
+    take(worker)
+    fill(["big"])
+    small = fill(["small"], aecho)
+    if analyzed:
+        db.execute(f"ANALYZE {db.WORKFLOW}, {db.TICKET}")
+    db.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")
+    before = rows_read()
+    assert ids(take(worker, 5, threads=threads)) == ids(small)
+    assert 0 < rows_read() - before < 1000
 
 
 def test_a_full_pool_does_not_hide_work_for_the_other(declare):

@@ -17,6 +17,8 @@ from .line import LINE, MARKS, POOL, SPACE, WANTED, Pick, one_of
 
 # Tickets to look at in one claim while those before have given nothing.
 SWEEP = 200
+# How far into one key's line a claim looks past workflows that this worker cannot start.
+LOOK_AHEAD = 500
 
 LOOK = f"""CASE
     WHEN {WANTED} = 0 OR NOT EXISTS (SELECT FROM heads, room WHERE {SPACE} > 0) THEN 0
@@ -51,16 +53,19 @@ allowed AS MATERIALIZED (
 )"""
 
 FRONT = f"""
-    SELECT queue, name, rank FROM {KEY_LINE} AND {SPACE} > 0
-    ORDER BY rank LIMIT least(slots, starts, {WANTED})"""
+    SELECT * FROM (
+        SELECT queue, name, rank FROM {KEY_LINE} ORDER BY rank LIMIT {WANTED} + {LOOK_AHEAD}
+    ) near WHERE {SPACE} > 0 ORDER BY rank LIMIT least(slots, starts, {WANTED})"""
 FRONT_IN_ORDER = f"""
     SELECT queue, name, rank FROM ({TURN}) turn
     WHERE state = 'enqueued' AND {SPACE} > 0 AND least(slots, starts) > 0"""
+# `known` is cut down to the names in line, or each row would decompress all of the worker's.
 CANDIDATES = f"""
+in_line AS MATERIALIZED (SELECT jsonb_object_agg(name, known -> name) AS known FROM heads, room),
 candidates AS MATERIALIZED (
     SELECT key, due_at, ticket, front.*, {POOL} AS pool, {SPACE} AS space,
         row_number() OVER (PARTITION BY key ORDER BY rank) AS round
-    FROM allowed, room, LATERAL ({{front}}) front
+    FROM allowed, in_line, LATERAL ({{front}}) front
 )"""
 
 CHOSEN = f"""
