@@ -148,7 +148,9 @@ class Reasons:
                 what, turn=self._name(turn), time=self._time(turn.due_at), **self._where(turn)
             ),
             self._place(),
-            _("Cancel the one whose turn it is to let the line go on."),
+            _("Ask why that one has not started.")
+            if turn.state == "enqueued" and known
+            else _("To go on without that one, cancel it."),
         )
 
     def behind(self, room: int) -> str:

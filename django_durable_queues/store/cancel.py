@@ -88,6 +88,8 @@ def apply_cancels(ids: Collection[Any] | None = None, wait: bool = False) -> int
         )
         cancellable = WorkflowStatus.objects.filter(CANCELLABLE, id__in=locked)
         targets = list(cancellable.values_list("id", "claim", "worker"))
+        # Without statistics, the planner would spend half a second on compiling the recursion.
+        db.execute("SET LOCAL jit = off")
         db.execute(PASS_DOWN, {"requests": list(asked), "ids": [id for id, _, _ in targets]})
         # A running body keeps its slot until it stops. Its outcome then becomes `cancelled`.
         cancellable.filter(worker__isnull=False).update(cancelling=True)

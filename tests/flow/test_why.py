@@ -13,7 +13,9 @@ from django_durable_queues import Handle, Rate, WorkflowNotFound
 from django_durable_queues.models import WorkflowStatus
 from django_durable_queues.store import db, waits
 from django_durable_queues.store.finish import Error, again
+from django_durable_queues.testing import advance, run_until_idle
 from tests.app.workflows.basic import aecho, echo
+from tests.app.workflows.flow import asks_why
 from tests.support.claimant import Claimant, handle_in
 
 pytestmark = pytest.mark.django_db
@@ -46,6 +48,14 @@ def test_each_state_has_an_answer(state, code, evidence):
     handle = handle_in(state, echo)
     says(handle, code, evidence)
     assert async_to_sync(handle.awhy)().code == code
+
+
+def test_in_a_body_the_answer_is_replayed():
+    handle = asks_why.enqueue()
+    run_until_idle()
+    advance(7201)
+    run_until_idle()
+    assert handle.result() == "delayed"
 
 
 def test_a_missing_workflow_is_an_error():

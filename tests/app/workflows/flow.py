@@ -1,7 +1,16 @@
 import os
 
-from django_durable_queues import Rate, Retry, WorkflowQueue, current, schedule, step, workflow
-from tests.app.workflows.basic import work
+from django_durable_queues import (
+    Rate,
+    Retry,
+    WorkflowQueue,
+    current,
+    schedule,
+    sleep,
+    step,
+    workflow,
+)
+from tests.app.workflows.basic import echo, work
 from tests.support import journal
 
 keyed = WorkflowQueue("keyed", partition_concurrency=1)
@@ -19,6 +28,13 @@ def slowed_down(times):
         gpu.pause(until=0.3)
         raise Retry(after=0.05)
     return current().attempt
+
+
+@workflow
+def asks_why():
+    why = echo.using(run_after=3600).enqueue().why()
+    sleep(7200)
+    return why.code
 
 
 @step
