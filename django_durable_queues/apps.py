@@ -10,7 +10,7 @@ class DurableQueuesConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from .checks import check_queues, check_settings
+        from .checks import check_queues, check_settings, check_task_backends
 
-        checks.register(check_settings, "durable_queues")
-        checks.register(check_queues, "durable_queues")
+        for check in (check_settings, check_task_backends, check_queues):
+            checks.register(check, self.label)

@@ -1,20 +1,27 @@
-"""System checks."""
+"""System checks. The API is imported only when one runs, so that `django.setup()` stays quick."""
 
+from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
-from django.core.checks import Error
+from django.apps import apps
+from django.conf import settings
+from django.core import checks
+from django.core.checks import CheckMessage, Error
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connections
+from django.db import DEFAULT_DB_ALIAS, connections, router
 
 from . import conf
-from .api import registry
+
+LABEL = "durable_queues"
 
 
-def check_settings(**kwargs: Any) -> list[Error]:
+def check_settings(**kwargs: Any) -> list[CheckMessage]:
     try:
         alias = conf.get().database
     except ImproperlyConfigured as error:
-        return [Error(str(error), id="durable_queues.E001")]
+        hint = "Correct it, or leave it out to get the default."
+        return [Error(str(error), hint=hint, id=f"{LABEL}.E001")]
     if connections[alias].vendor != "postgresql":
         return [
             Error(
@@ -22,16 +29,79 @@ def check_settings(**kwargs: Any) -> list[Error]:
                 f"{connections[alias].display_name}.",
                 hint="Use django.db.backends.postgresql, or name a PostgreSQL alias in "
                 "DURABLE_QUEUES['DATABASE'].",
-                id="durable_queues.E002",
+                id=f"{LABEL}.E002",
             )
         ]
-    return []
+    return [*_check_alias(alias), *_check_routers(alias)]
+
+
+def _check_alias(alias: str) -> Iterator[CheckMessage]:
+    config = connections[alias].settings_dict
+    if primary := config["TEST"].get("MIRROR"):
+        yield Error(
+            f"The database {alias!r} is a replica of {primary!r}, and queues need to write.",
+            hint=f"Set DURABLE_QUEUES['DATABASE'] to {primary!r}.",
+            id=f"{LABEL}.E006",
+        )
+    if not config["AUTOCOMMIT"]:
+        yield checks.Warning(
+            f"Workers run bodies in autocommit on the database {alias!r}, although its AUTOCOMMIT "
+            "is False.",
+            hint="Where a body needs a rollback, use transaction.atomic() or @step(atomic=True).",
+            id=f"{LABEL}.W002",
+        )
+
+
+def _check_routers(alias: str) -> Iterator[CheckMessage]:
+    models = list(apps.get_app_config(LABEL).get_models())
+    if not all(router.allow_migrate_model(alias, model) for model in models):
+        yield Error(
+            f"A router keeps the tables of {LABEL} out of the database {alias!r}, where they are "
+            "used.",
+            hint=f"Let allow_migrate() accept the app label {LABEL!r} there, or name the database "
+            "that has them in DURABLE_QUEUES['DATABASE'].",
+            id=f"{LABEL}.E007",
+        )
+    # Django answers "default" when no router has an opinion.
+    elif routed := {router.db_for_write(model) for model in models} - {alias, DEFAULT_DB_ALIAS}:
+        other = min(routed)
+        yield Error(
+            f"A router sends the writes of {LABEL} to the database {other!r}, but the queues are "
+            f"in {alias!r}, so an enqueue would not be part of a transaction on {other!r}.",
+            hint=f"Set DURABLE_QUEUES['DATABASE'] to {other!r}, or have db_for_write() return "
+            f"{alias!r} for the app label {LABEL!r}.",
+            id=f"{LABEL}.E008",
+        )
+
+
+def check_task_backends(**kwargs: Any) -> list[Error]:
+    """What keeps a backend from being made. One that is made checks itself."""
+    errors = []
+    for alias, params in getattr(settings, "TASKS", {}).items():
+        path = str(params.get("BACKEND"))
+        if not path.startswith(f"{__package__}."):
+            continue
+        if not find_spec("django.tasks"):
+            problem = "needs django.tasks, which came with Django 6.0"
+            hint = 'Run: pip install "django>=6.0". On Django 5.2, use @workflow.'
+        elif path != (right := f"{__package__}.backend.DurableBackend"):
+            problem, hint = f"names {path!r}, which is not a backend", f"Use {right!r}."
+        else:
+            continue
+        errors.append(Error(f"TASKS[{alias!r}] {problem}.", hint=hint, id=f"{LABEL}.E010"))
+    return errors
 
 
 def check_queues(**kwargs: Any) -> list[Error]:
+    from .api import registry
+
     registry.discover()
     errors = [
-        Error(f"Queue {name!r} contradicts itself: {problem}.", id="durable_queues.E003")
+        Error(
+            f"Queue {name!r} contradicts itself: {problem}.",
+            hint="Change its WorkflowQueue.",
+            id=f"{LABEL}.E003",
+        )
         for name, limits in registry.queues.items()
         for problem in limits.contradictions()
     ]
@@ -39,10 +109,12 @@ def check_queues(**kwargs: Any) -> list[Error]:
         try:
             registry.get_limits(workflow.queue)
         except LookupError as error:
-            errors.append(Error(f"Workflow {name!r}: {error}", id="durable_queues.E004"))
+            hint = "Declare its WorkflowQueue in an installed app's workflows module."
+            errors.append(Error(f"Workflow {name!r}: {error}", hint=hint, id=f"{LABEL}.E004"))
     for name, (_, definition) in registry.schedules.items():
         try:
             definition()
         except ValueError as error:
-            errors.append(Error(f"Schedule {name!r}: {error}", id="durable_queues.E005"))
+            hint = "Change the options of the workflow below its @schedule."
+            errors.append(Error(f"Schedule {name!r}: {error}", hint=hint, id=f"{LABEL}.E005"))
     return errors

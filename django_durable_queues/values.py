@@ -8,9 +8,10 @@ import json
 import math
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from json.encoder import encode_basestring_ascii
 from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -36,6 +37,8 @@ class Codec(NamedTuple):
     tag: str
     dump: Callable[[Any], Any]
     load: Callable[[Any], Any]
+    # Whether what it dumps may hold any other value, and so itself.
+    nests: bool = False
 
 
 def _dump_clock(value: datetime | time) -> list[Any]:
@@ -51,9 +54,9 @@ def _load_clock(kind: type[datetime] | type[time], parts: list[Any]) -> datetime
 
 
 CODECS: dict[type, Codec] = {
-    tuple: Codec("tuple", list, tuple),
-    set: Codec("set", list, set),
-    frozenset: Codec("frozenset", list, frozenset),
+    tuple: Codec("tuple", list, tuple, True),
+    set: Codec("set", list, set, True),
+    frozenset: Codec("frozenset", list, frozenset, True),
     bytes: Codec("bytes", lambda v: b64encode(v).decode(), b64decode),
     Decimal: Codec("decimal", str, Decimal),
     UUID: Codec("uuid", str, UUID),
@@ -69,6 +72,9 @@ CODECS: dict[type, Codec] = {
     str: Codec("str", lambda v: re.split("(?<=[\ud800-\udbff])", v), "".join),
 }
 LOADERS = {"dict": dict} | {codec.tag: codec.load for codec in CODECS.values()}
+BUILT_IN = frozenset([*CODECS, list, dict, bool, type(None)])
+# Each is given an unknown tag, and may import the code that registers it.
+finders: list[Callable[[str], object]] = []
 
 ADVICE: dict[type, str] = {
     Model: "Pass its pk instead.",
@@ -76,6 +82,7 @@ ADVICE: dict[type, str] = {
     Promise: "Pass str() of it instead.",
     dict: "Pass a plain dict instead.",
 }
+OTHERWISE = "Pass plain data, or add the type with register_type()."
 
 
 class _Refusal(Exception):
@@ -107,21 +114,27 @@ class _Walk:
             or value is None
         ):
             return value
-        if depth > MAX_DEPTH and kind in (list, dict, tuple, set, frozenset):
+        codec = CODECS.get(kind)
+        if depth > MAX_DEPTH and (codec.nests if codec else kind in (list, dict)):
             raise _Refusal(f"is nested more than {MAX_DEPTH} levels deep, or contains itself.")
         if kind is list:
             return self.items(enumerate(value), depth + 1)
         if kind is dict:
             return self.mapping(value, depth + 1)
-        if codec := CODECS.get(kind):
-            content = codec.dump(value)
-            nested = depth if kind in (tuple, set, frozenset) else min(depth, MAX_DEPTH)
+        if codec:
+            try:
+                content = codec.dump(value)
+            except Exception as error:
+                raise _Refusal(
+                    f"is a {kind.__qualname__} that cannot be stored: {error}"
+                ) from error
+            nested = depth + (kind not in BUILT_IN) if codec.nests else min(depth, MAX_DEPTH)
             return {"$": codec.tag, "v": self.plain(content, nested)}
         if isinstance(value, Choices):
             return self.plain(value.value, depth)
         if kind is SafeString:
             return self.plain(str.__str__(value), depth)
-        advice = next((a for base, a in ADVICE.items() if isinstance(value, base)), "")
+        advice = next((a for base, a in ADVICE.items() if isinstance(value, base)), OTHERWISE)
         raise _Refusal(f"has the type {kind.__qualname__}, which cannot be stored. {advice}")
 
     def items(self, pairs: Iterable[tuple[object, Any]], depth: int) -> list[Any]:
@@ -145,16 +158,25 @@ class _Walk:
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _from_json = json.JSONDecoder(
     object_hook=lambda data: _loader(data["$"])(data["v"]) if "$" in data else data
-).decode
+).raw_decode
 
 
 def _loader(tag: str) -> Callable[[Any], Any]:
     if tag not in LOADERS:
-        raise ValueError(f"The stored value has a part of the unknown type {tag!r}.")
+        for find in finders:
+            find(tag)
+    if tag not in LOADERS:
+        raise ValueError(
+            f"The stored value has a part of the unknown type {tag!r}. Call register_type() for "
+            "it in an app's workflows module, with aliases= if the class has moved."
+        )
     return LOADERS[tag]
 
 
 def encode(value: object, what: str, limit: int | None = None) -> str:
+    # The commonest results, which fit in any limit.
+    if value is None or (type(value) is int and value.bit_length() < 64):
+        return f"[{FORMAT},{'null' if value is None else value}]"
     return encode_parts([value], [what], limit)
 
 
@@ -163,15 +185,33 @@ def encode_own(value: object) -> str:
     return encode(value, "value", conf.MAX_PAYLOAD_LIMIT)
 
 
-def encode_parts(parts: Iterable[object], names: Iterable[str], limit: int | None = None) -> str:
+def _flat(parts: Sequence[Any]) -> str | None:
+    """The text of a few ids and words, as most arguments are, without the cost of a walk."""
+    text = f"[{FORMAT}"
+    for part in parts:
+        kind = type(part)
+        if kind is int and part.bit_length() < 64:
+            text += f",{part}"
+        elif kind is str and len(part) < 1000 and part.isascii():
+            text += f",{encode_basestring_ascii(part)}"
+        elif kind is list and not part:
+            text += ",[]"
+        elif part is None:
+            text += ",null"
+        else:
+            return None
+    return text + "]"
+
+
+def encode_parts(parts: Sequence[object], names: Iterable[str], limit: int | None = None) -> str:
     """Several values in one text, such as a call's arguments. `names` label them in errors."""
     limit = limit or conf.get().max_payload_bytes
     try:
-        text = _to_json([FORMAT, *_Walk(limit).items(enumerate(parts), 1)])
+        text = _flat(parts) or _to_json([FORMAT, *_Walk(limit).items(enumerate(parts), 1)])
     except _Refusal as refusal:
         index, *keys = refusal.path
         path = dict[object, str](enumerate(names))[index] + "".join(f"[{k!r:.40}]" for k in keys)
-        raise UnstorableValue(f"{shorten(path, 200)} {refusal.reason}".strip()) from None
+        raise UnstorableValue(f"{shorten(path, 200)} {refusal.reason}") from refusal.__cause__
     except OverflowError:
         pass
     else:
@@ -188,7 +228,7 @@ def decode(text: str) -> Any:
 
 
 def decode_parts(text: str) -> list[Any]:
-    version, *parts = _from_json(text)
-    if version != FORMAT:
+    parts: list[Any] = _from_json(text)[0]
+    if (version := parts.pop(0)) != FORMAT:
         raise ValueError(f"The stored value has the format {version!r}, which this release lacks.")
-    return list(parts)
+    return parts

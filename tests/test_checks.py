@@ -1,7 +1,11 @@
 """What `manage.py check` says."""
 
+from importlib.util import find_spec
+from types import SimpleNamespace
+
 import pytest
 from django.core.checks import run_checks
+from django.db import connection
 
 from django_durable_queues import WorkflowQueue, workflow
 from tests.support.declarations import temporary_declarations
@@ -19,7 +23,9 @@ def _declarations():
 
 
 def problems():
-    return [(problem.id, problem.msg) for problem in run_checks(tags=["durable_queues"])]
+    found = run_checks(tags=["durable_queues"])
+    assert all(problem.hint for problem in found)
+    return [(problem.id, problem.msg) for problem in found]
 
 
 def test_a_sound_project_has_no_problems():
@@ -67,3 +73,35 @@ def test_a_workflow_on_an_undeclared_queue_is_named_until_the_queue_is_declared(
     assert "Did you mean 'serial'?" in message
     WorkflowQueue("serials")
     assert problems() == []
+
+
+@pytest.mark.parametrize(
+    ("change", "id"),
+    [({"TEST": {"MIRROR": "primary"}}, "E006"), ({"AUTOCOMMIT": False}, "W002")],
+)
+def test_an_unsuitable_alias_is_named(monkeypatch, change, id):
+    for key, value in change.items():
+        monkeypatch.setitem(connection.settings_dict, key, value)
+    ((found, message),) = problems()
+    assert found == f"durable_queues.{id}"
+    assert "'default'" in message
+
+
+@pytest.mark.parametrize(
+    ("methods", "ids"),
+    [
+        ({"db_for_read": lambda model, **hints: "replica"}, []),
+        ({"allow_migrate": lambda db, label, **hints: label != "durable_queues"}, ["E007"]),
+        ({"db_for_write": lambda model, **hints: "primary"}, ["E008"]),
+    ],
+)
+def test_a_router_that_disagrees_with_the_setting_is_named(settings, methods, ids):
+    settings.DATABASE_ROUTERS = [SimpleNamespace(**methods)]
+    assert [id for id, _ in problems()] == [f"durable_queues.{id}" for id in ids]
+
+
+def test_a_task_backend_that_cannot_be_made_is_named(settings):
+    settings.TASKS = {"default": {"BACKEND": "django_durable_queues.DurableBackend"}}
+    ((id, message),) = problems()
+    assert id == "durable_queues.E010"
+    assert ("is not a backend" if find_spec("django.tasks") else "Django 6.0") in message

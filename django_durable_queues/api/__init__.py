@@ -18,6 +18,7 @@ from .calls import Call, aenqueue_many, enqueue_many
 from .context import anow, apatched, auuid4, current, now, patched, uuid4
 from .handles import Handle, Progress, aget_handle, get_handle
 from .queues import WorkflowQueue
+from .remote import remote
 from .reports import aset_event, aset_progress, awrite_stream, set_event, set_progress, write_stream
 from .retries import Backoff
 from .schedules import (
@@ -30,7 +31,9 @@ from .schedules import (
     trigger_schedule,
 )
 from .steps import step
+from .value_types import register_type
 from .waits import arecv, asleep, await_all, await_first, recv, sleep, wait_all, wait_first
+from .why import Why
 from .workflows import Workflow, aenqueue, enqueue, workflow
 
 __all__ = [
@@ -46,6 +49,7 @@ __all__ = [
     "TooManyCheckpoints",
     "UnknownQueue",
     "UnstorableValue",
+    "Why",
     "Workflow",
     "WorkflowCancelled",
     "WorkflowFailed",
@@ -76,6 +80,8 @@ __all__ = [
     "now",
     "patched",
     "recv",
+    "register_type",
+    "remote",
     "schedule",
     "set_event",
     "set_progress",

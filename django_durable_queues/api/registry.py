@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from django.apps import apps
@@ -30,6 +32,13 @@ workflows: dict[str, "Workflow[..., Any]"] = {}
 steps: dict[str, "StepFunction[..., Any]"] = {}
 # By name: the workflow's name, and what gives the definition.
 schedules: dict[str, tuple[str, Callable[[], "Definition"]]] = {}
+
+# The names of workflows whose code is in another service.
+remotes: set[str] = set()
+# Queues that exist without limits unless a WorkflowQueue declares them: those of django.tasks.
+implied: set[str] = set()
+# Each is given a name that is still unknown once its module is imported, and may register it.
+finders: list[Callable[[str], object]] = []
 
 _declared: set[str] = set()
 
@@ -83,6 +92,8 @@ def get_limits(name: str) -> Limits:
 def has_checkpoint_name(name: str) -> bool:
     if name.startswith("@") and not name.startswith(ENQUEUE):
         return True
+    if name.removeprefix(ENQUEUE) in remotes:
+        return True
     table = workflows if name.startswith(ENQUEUE) else steps
     if (name := name.removeprefix(ENQUEUE)) not in table:
         discover_name(name)
@@ -91,19 +102,38 @@ def has_checkpoint_name(name: str) -> bool:
 
 def discover() -> None:
     """Import the modules where declarations usually are."""
+    if find_spec("django.tasks"):
+        # A backend implies its queues when it is made. Django's own check reports a wrong path.
+        with suppress(ImproperlyConfigured):
+            import_module("django.tasks").task_backends.all()
     autodiscover_modules("workflows", "tasks")
     if getattr(settings, "ROOT_URLCONF", None):
         get_resolver().url_patterns  # noqa: B018
+    _add_implied()
+
+
+def _add_implied() -> None:
+    """Only after imports, so that nothing takes a queue for unlimited before it is declared."""
+    for name in implied - queues.keys():
+        queues[name] = Limits()
 
 
 def discover_name(name: str) -> None:
     """Import the module that a dotted name points to, if that is inside an installed app."""
+    import_by_name(name, apps.get_containing_app_config)
+    if name not in workflows:
+        for find in finders:
+            find(name)
+    _add_implied()
+
+
+def import_by_name(name: str, is_allowed: Callable[[str], object]) -> None:
     parts = name.split(".")[:-1]
     if all(part.isidentifier() and part != "__main__" for part in parts):
         # The last parts may be classes, not modules.
         for size in range(len(parts), 0, -1):
             module = ".".join(parts[:size])
-            if apps.get_containing_app_config(module):
+            if is_allowed(module):
                 try:
                     import_module(module)
                 except ModuleNotFoundError as error:

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from .. import arguments
-from ..api import Handle, WorkflowQueue, registry
+from ..api import Handle, Workflow, WorkflowQueue, registry
 from ..api.queues import queue_name
 from ..models import WorkflowStatus
 from ..quantities import Duration, to_moment, to_seconds
@@ -122,6 +122,6 @@ async def aenqueued(workflow: object = None) -> list[Enqueued]:
 def _names(workflow: Any) -> list[str]:
     if isinstance(name := getattr(workflow, "module_path", workflow), str):
         return [name]
-    if not hasattr(workflow, "enqueue"):
+    if not isinstance(workflow, Workflow):
         raise TypeError(f"enqueued() takes a workflow, a task or a name, not {workflow!r:.80}.")
     return list(workflow.names)
