@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -55,8 +56,9 @@ class Project:
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
+    """Built from the sdist, which is left beside it."""
     directory = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--wheel", "--outdir", directory, ROOT)
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", directory, ROOT)
     (wheel,) = directory.glob("*.whl")
     return wheel
 
@@ -66,6 +68,29 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
     expected = {str(path.relative_to(ROOT)) for path in files if "__pycache__" not in path.parts}
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
+
+
+@pytest.mark.parametrize("source", ["sdist", "git"])
+def test_other_sources_install_the_same_files_as_the_wheel(wheel, source, tmp_path):
+    (requirement,) = wheel.parent.glob("*.tar.gz")
+    if source == "git":
+        clone = tmp_path / "repository"
+        shutil.copytree(ROOT / "django_durable_queues", clone / "django_durable_queues")
+        for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+            shutil.copy(ROOT / name, clone)
+        commit = "git -c user.name=Test -c user.email=test@example.com commit -qm Test"
+        git = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+        run("sh", "-ec", f"git init -q; git add .; {commit}", cwd=clone, env=git)
+        requirement = f"django-durable-queues @ git+{clone.as_uri()}"
+    flags = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--no-cache-dir"]
+    run(sys.executable, "-m", "pip", "install", *flags, "--target", tmp_path / "site", requirement)
+    files = (
+        path for path in (tmp_path / "site/django_durable_queues").rglob("*") if path.is_file()
+    )
+    installed = {str(path.relative_to(tmp_path / "site")): path.read_bytes() for path in files}
+    with zipfile.ZipFile(wheel) as archive:
+        names = (name for name in archive.namelist() if ".dist-info/" not in name)
+        assert installed == {name: archive.read(name) for name in names}
 
 
 def test_the_readme_and_the_tutorial_run_in_a_new_project(wheel, cluster, tmp_path):
