@@ -3,7 +3,11 @@
 import os
 
 from tests.benchmarks import records
-from tests.benchmarks.contestants import ours
+from tests.benchmarks.contestants import TASK, ours
+from tests.benchmarks.current import run
+
+if run.body == TASK:
+    from tests.benchmarks.contestants import ours_tasks  # noqa: F401
 
 # Only a child of the supervisor runs bodies.
 if os.environ.get(ours.SUPERVISOR_PID) == str(os.getppid()):

@@ -26,10 +26,14 @@ DISTRIBUTIONS = {
     "ox": "django-ox",
     "tasks_db": "django-tasks-db",
 }
+# The body that every contestant runs through django.tasks.
+TASK = "task"
 DJANGO_APPS = {OURS, "ox", "tasks_db"}
 
 
 def load(name):
     if name in DJANGO_APPS:
         django.setup()
+    if name == OURS and import_module("tests.benchmarks.current").run.body == TASK:
+        name = "ours_tasks"
     return import_module(f"{__name__}.{name}")

@@ -7,8 +7,10 @@ since a shorter one is no faster while there is a backlog.
 from django.core.management import call_command
 from django.tasks import task
 from django_ox import bulk
+from django_ox.models import OxTask
 
 from tests.benchmarks import bodies
+from tests.benchmarks.contestants import TASK
 from tests.benchmarks.records import announce_ready
 
 
@@ -17,12 +19,29 @@ def query(number):
     bodies.query(number)
 
 
+@task
+def noop(number):
+    bodies.noop(number)
+
+
+BODIES = {"query": query, TASK: noop}
+
+
+def enqueue_each(body, numbers):
+    for number in numbers:
+        BODIES[body].enqueue(number)
+
+
+def count():
+    return OxTask.objects.count()
+
+
 def install():
     call_command("migrate", run_syncdb=True, verbosity=0)
 
 
 def enqueue_many(body, numbers, key=None):
-    bulk.enqueue_many(query, [((number,), {}) for number in numbers])
+    bulk.enqueue_many(BODIES[body], [((number,), {}) for number in numbers])
 
 
 def split(slots):

@@ -7,8 +7,10 @@ The polling interval is the default, since a worker sleeps only when the queue i
 from django.core.management import call_command
 from django.db import transaction
 from django.tasks import task
+from django_tasks_db.models import DBTaskResult
 
 from tests.benchmarks import bodies
+from tests.benchmarks.contestants import TASK
 from tests.benchmarks.records import announce_ready
 
 
@@ -17,14 +19,30 @@ def query(number):
     bodies.query(number)
 
 
+@task
+def noop(number):
+    bodies.noop(number)
+
+
+BODIES = {"query": query, TASK: noop}
+
+
+def enqueue_each(body, numbers):
+    for number in numbers:
+        BODIES[body].enqueue(number)
+
+
+def count():
+    return DBTaskResult.objects.count()
+
+
 def install():
     call_command("migrate", run_syncdb=True, verbosity=0)
 
 
 @transaction.atomic
 def enqueue_many(body, numbers, key=None):
-    for number in numbers:
-        query.enqueue(number)
+    enqueue_each(body, numbers)
 
 
 def split(slots):

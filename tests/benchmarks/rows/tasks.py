@@ -1,0 +1,93 @@
+"""Fitting into a Django project: django.tasks, the test helpers and start-up."""
+
+import subprocess
+import sys
+import time
+from statistics import median
+
+from tests.benchmarks import checks
+from tests.benchmarks.contestants import TASK
+from tests.benchmarks.rows.measures import drain, per_second
+from tests.benchmarks.rows.queues import enqueues
+from tests.benchmarks.rows.row import AtLeast, AtMost, Row, Setup
+
+# A project's usual apps, and a database with no name, so any query fails. Prints the seconds taken.
+SETUP = """
+import sys, time
+import django
+from django.conf import settings
+
+contrib = ["admin", "auth", "contenttypes", "messages", "sessions", "staticfiles"]
+settings.configure(
+    INSTALLED_APPS=[*(f"django.contrib.{name}" for name in contrib), *sys.argv[1:]],
+    DATABASES={"default": {"ENGINE": "django.db.backends.postgresql"}},
+)
+started = time.perf_counter()
+django.setup()
+print(time.perf_counter() - started)
+"""
+
+
+def start_up(trial):
+    def seconds(*apps):
+        return float(subprocess.check_output([sys.executable, "-c", SETUP, *apps]))
+
+    pairs = [(seconds("django_durable_queues"), seconds()) for _ in range(trial.size)]
+    return {"ms": 1000 * median(ours - bare for ours, bare in pairs)}
+
+
+def in_a_test(trial):
+    """Each run is in a transaction that is rolled back, so each pays for a test's first call."""
+    from django.db import transaction
+
+    from django_durable_queues.testing import run_until_idle
+    from tests.benchmarks import records
+
+    records.gate[0] = 1
+    times = []
+    for number in range(trial.size):
+        with transaction.atomic():
+            started = time.monotonic()
+            (handle,) = trial.contestant.enqueue_many("steps", [number])
+            run_until_idle()
+            times.append(time.monotonic() - started)
+            checks.require(handle.status() == "succeeded", "the workflow did not succeed")
+            transaction.set_rollback(True)
+    checks.each_ran_once(trial.finish(), range(trial.size * trial.setup.steps))
+    return {"ms": 1000 * median(times)}
+
+
+ROWS = [
+    Row(
+        "tasks-noop",
+        "no-op tasks through django.tasks, 16 slots, persistent connections",
+        lambda trial: {"jobs/s": per_second(drain(trial))},
+        Setup(TASK, slots=16, conn_max_age=None),
+        {"ours": 12_000, "ox": 1_600, "tasks_db": 1_200},
+        {"jobs/s": AtLeast(5)},
+    ),
+    Row(
+        "tasks-enqueue",
+        "one django.tasks enqueue a transaction",
+        lambda trial: enqueues(trial, trial.contestant.enqueue_each),
+        Setup(TASK),
+        {"ours": 3_000, "ox": 2_000, "tasks_db": 2_000},
+        {"jobs/s": AtLeast(1)},
+    ),
+    Row(
+        "run-until-idle",
+        "a 10-step workflow enqueued and run inside a test, median",
+        in_a_test,
+        Setup("steps", durable=True, steps=10),
+        {"ours": 40},
+        {"ms": AtMost(50, relative=False)},
+    ),
+    Row(
+        "start-up",
+        "what the app adds to django.setup() in a project with the admin, median",
+        start_up,
+        Setup("noop"),
+        {"ours": 9},
+        {"ms": AtMost(50, relative=False)},
+    ),
+]
