@@ -46,10 +46,11 @@ def new_ids(count: int) -> list[str]:
     now = f"{time.time_ns() // 1_000_000:012x}"
     start = f"{now[:8]}-{now[8:]}-7"
     noise = os.urandom(9 * count).hex()
-    return [
+    # Sorted, so that workflows which run together are neighbours in the primary key.
+    return sorted(
         f"{start}{noise[i : i + 3]}-8{noise[i + 3 : i + 6]}-{noise[i + 6 : i + 18]}"
         for i in range(0, 18 * count, 18)
-    ]
+    )
 
 
 def moment_options(prefix: str, moment: float | datetime) -> Options:

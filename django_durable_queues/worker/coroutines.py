@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from typing import Any, TypeVar
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 
 from ..durable import tasks
+from ..durable.io import drive
 from ..durable.run import scope
 from ..signals import workflow_started
 from . import body_connections
@@ -22,23 +24,29 @@ from .threads import Threads
 
 T = TypeVar("T")
 
-# The calls that the current body has in other threads. It has not stopped until they have.
-_in_threads: ContextVar[set[Future[Any]]] = ContextVar("durable_queues.in_threads")
+# Skips a turn of the event loop for each body.
+EAGER = {"eager_start": True} if sys.version_info >= (3, 12) else {}
+
+_slot: ContextVar["_Slot"] = ContextVar("durable_queues.slot")
 
 
-def _track(future: Future[T]) -> Future[T]:
-    if (pending := _in_threads.get(None)) is not None:
-        pending.add(future)
-        future.add_done_callback(pending.discard)
-    return future
-
-
-class _SlotThread(Executor):
+class _Slot(Executor):
     """The thread, and so the connection, on which one slot's bodies make their ORM calls."""
 
     def __init__(self) -> None:
         self.thread = Threads()
         self.used = False
+        # The calls that its body has in other threads. The body has not stopped until they have.
+        self.pending: set[Future[Any]] = set()
+        # Each body starts from a copy of this, which costs far less than entering anew.
+        self.context = Context()
+        self.context.run(_slot.set, self)
+        self.context.run(drive, ThreadSensitiveContext(executor=self).__aenter__())
+
+    def track(self, future: Future[T]) -> Future[T]:
+        self.pending.add(future)
+        future.add_done_callback(self.pending.discard)
+        return future
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
@@ -54,13 +62,14 @@ class _SlotThread(Executor):
                     future.set_exception(error)
 
         self.thread.grow(1)
-        self.thread.jobs.put(job)
-        return _track(future)
+        self.thread.submit(job)
+        return self.track(future)
 
 
 class _DefaultExecutor(ThreadPoolExecutor):
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        return _track(super().submit(fn, *args, **kwargs))
+        future = super().submit(fn, *args, **kwargs)
+        return slot.track(future) if (slot := _slot.get(None)) else future
 
 
 class Coroutines:
@@ -70,7 +79,7 @@ class Coroutines:
         self.loop.set_default_executor(_DefaultExecutor(max(size, 32)))
         self.loop.set_task_factory(tasks.create)
         self.pinged_at: float | None = None
-        self.idle: list[_SlotThread] = []
+        self.idle: list[_Slot] = []
         self.tasks: set[asyncio.Task[None]] = set()
         threading.Thread(target=self._work, name="durable-queues-async", daemon=True).start()
 
@@ -93,32 +102,33 @@ class Coroutines:
 
     def _start(self, executions: list[Execution]) -> None:
         for execution in executions:
-            self.tasks.add(asyncio.Task(self._run(execution), loop=self.loop, context=Context()))
+            slot = self.idle.pop() if self.idle else _Slot()
+            run = self._run(execution, slot)
+            asyncio.Task(run, loop=self.loop, context=slot.context.copy(), **EAGER)
 
-    async def _run(self, execution: Execution) -> None:
-        task = asyncio.current_task()
-        assert task is not None
-        slot = self.idle.pop() if self.idle else _SlotThread()
-        pending: set[Future[Any]] = set()
-        _in_threads.set(pending)
+    def _interrupt(self, execution: Execution, task: asyncio.Task[None]) -> None:
         # Checked on the loop's thread, so that a late cancel cannot interrupt the tidying.
-        execution.interrupt = partial(
-            self.loop.call_soon_threadsafe, lambda: execution.interrupt and task.cancel()
-        )
-        left = execution.stop_at - time.monotonic()
-        timer = self.loop.call_later(left, execution.interrupt) if left < math.inf else None
+        self.loop.call_soon_threadsafe(lambda: execution.interrupt and task.cancel())
+
+    async def _run(self, execution: Execution, slot: _Slot) -> None:
+        task = asyncio.current_task(self.loop)
+        assert task is not None
+        self.tasks.add(task)
+        execution.interrupt = partial(self._interrupt, execution, task)
+        timer = None
+        if execution.stop_at < math.inf:
+            timer = self.loop.call_later(execution.stop_at - time.monotonic(), execution.interrupt)
         try:
-            async with ThreadSensitiveContext(executor=slot):
-                await body(execution)
+            await body(execution)
         except BaseException as error:
             execution.raised(error)
         execution.interrupt = None
         if timer:
             timer.cancel()
-        while pending or slot.used:
+        while slot.pending or slot.used:
             with suppress(asyncio.CancelledError):  # A body may have cancelled its own task.
                 await asyncio.gather(
-                    *map(asyncio.wrap_future, pending.copy()), return_exceptions=True
+                    *map(asyncio.wrap_future, slot.pending.copy()), return_exceptions=True
                 )
                 if slot.used:
                     await self.loop.run_in_executor(slot, execution.tidy)

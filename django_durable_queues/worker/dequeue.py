@@ -51,8 +51,9 @@ class Dequeuer(Loop):
             self.catch_up()
         deadline = self.vitals.deadline
         may_claim = now < deadline and not self.membership.draining
-        asks = self.slots.plan(now) if may_claim else []
+        asks = self.slots.plan(now, self.claims_left) if may_claim else []
         answers = self.outbox.exchange(asks)
+        self.launch()
         if asks and time.monotonic() > deadline:
             # The reply is older than the lease, so others may have been given these workflows.
             self.connected()
@@ -63,6 +64,10 @@ class Dequeuer(Loop):
             wake(+self.freed)
             self.freed = Counter()
         return 0 if asks else self.rest(may_claim, now)
+
+    @property
+    def claims_left(self) -> float:
+        return (self.options.max_workflows or math.inf) - int(self.vitals.claims)
 
     def hear(self, now: float) -> None:
         hints = self.link.hints
@@ -107,6 +112,9 @@ class Dequeuer(Loop):
             self.slots.take(ask.queue, execution.pool)
         if executions:
             self.quiet = False
+            self.vitals.claims += len(executions)
+            if self.claims_left <= 0:
+                self.vitals.drain = True
             self.vitals.holds_shared = self.slots.holds_shared
             for execution in executions:
                 if execution.timeout and not execution.suspect:

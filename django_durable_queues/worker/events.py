@@ -27,7 +27,7 @@ class Events:
             executions = [e for e in executions if states.get(e.id) not in ("succeeded", "waiting")]
         if executions:
             self.room.acquire()
-            self.thread.jobs.put(partial(self._tell, executions, states))
+            self.thread.submit(partial(self._tell, executions, states))
 
     def flush(self) -> None:
         for _ in range(BACKLOG):

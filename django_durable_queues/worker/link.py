@@ -1,9 +1,8 @@
 """The connection of a dequeue loop or a supervisor, apart from those that bodies use."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 import psycopg
 from django.db import Error as DjangoError
@@ -11,9 +10,10 @@ from django.db import InterfaceError, OperationalError, connections
 from psycopg.pq import TransactionStatus
 
 from .. import conf
-from ..store import db, wake
+from ..store import db, sessions, wake
 from ..store.db import Row, Statement
 from . import log
+from .pipeline import Pipeline
 
 OUTAGE = (OperationalError, InterfaceError)
 RECONNECT_INTERVAL = 0.25
@@ -40,22 +40,11 @@ def _server_settings(lease: float) -> dict[str, object]:
 class Link:
     """Becomes this thread's connection to `DATABASE`, so the store's ORM calls use it too."""
 
-    def __init__(self, role: str) -> None:
+    def __init__(self, role: str, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """`meanwhile` is called in each `run`, while the server works."""
         config = conf.get()
-        self.wrapper: Any = connections[config.database].copy()
-        options = self.wrapper.settings_dict["OPTIONS"]
-        options.pop("pool", None)
-        options["isolation_level"] = psycopg.IsolationLevel.READ_COMMITTED
-        self.wrapper.settings_dict["AUTOCOMMIT"] = True
-        self.wrapper.settings_dict["OPTIONS"] = {
-            "application_name": f"durable_queues {role}",
-            "connect_timeout": max(2, int(config.lease / 3)),
-            "keepalives_idle": max(1, int(config.lease / 3)),
-            "keepalives_interval": max(1, int(config.lease / 10)),
-            "tcp_user_timeout": int(config.lease * 1000),
-            **options,
-        }
-        connections[config.database] = self.wrapper
+        self.meanwhile = meanwhile
+        self.wrapper = connections[config.database] = sessions.separate(role)
         self.settings = db.to_json(_server_settings(config.lease))
         self.raw: psycopg.Connection[Row] | None = None
         self.pooled = False
@@ -74,6 +63,7 @@ class Link:
             if listen:
                 raw.add_notify_handler(lambda notice: self.hints.add(notice.payload))
                 db.execute(f"LISTEN {wake.CHANNEL}")
+        self.pipeline = Pipeline(raw, prepare=not self.pooled, timeout=conf.get().lease)
         self.raw = raw
         if self.down_since is not None:
             log.warning(
@@ -104,14 +94,11 @@ class Link:
             wanted = slice(2, -1)
         with self.wrapper.wrap_database_errors:
             try:
-                with self.raw.pipeline():
-                    cursors = [psycopg.Cursor(self.raw).execute(*each) for each in statements]
+                return self.pipeline.run(statements, self.meanwhile)[wanted]
             finally:
+                self._take_hints()
                 if self.raw.pgconn.transaction_status == TransactionStatus.INERROR:
                     self.raw.rollback()
-            return [
-                cursor.fetchall() if cursor.rownumber == 0 else [] for cursor in cursors[wanted]
-            ]
 
     def fileno(self) -> int:
         assert self.raw is not None
@@ -123,5 +110,8 @@ class Link:
         assert self.raw is not None
         with self.wrapper.wrap_database_errors:
             self.raw.pgconn.consume_input()
-            while notice := self.raw.pgconn.notifies():
-                self.hints.add(notice.extra.decode())
+            self._take_hints()
+
+    def _take_hints(self) -> None:
+        while self.raw and (notice := self.raw.pgconn.notifies()):
+            self.hints.add(notice.extra.decode())

@@ -20,19 +20,20 @@ from .inbox import Inbox
 from .link import OUTAGE, RECONNECT_INTERVAL, Link
 from .options import GRACE, Options
 from .outbox import Item, Outbox
-from .slots import THREADS
+from .slots import LARGE_BATCH, THREADS
 
 
 class Loop(ABC):
     def __init__(self, id: str, options: Options) -> None:
         self.id = id
         self.options = options
-        self.link = Link("worker")
+        self.link = Link("worker", meanwhile=self.launch)
         self.inbox: Inbox[Item] = Inbox()
         self.outbox = Outbox(id, self.link, self.stored)
         self.events = Events()
         self.threads = threads.Threads()
         self.running: dict[tuple[str, int], Execution] = {}
+        self.unlaunched: list[Execution] = []
         self.survey_at = 0.0
         self.database_clock = Clock()
 
@@ -71,6 +72,7 @@ class Loop(ABC):
                 ):
                     self.link.receive()
             except OUTAGE as error:
+                self.launch()
                 self.link.drop(error)
                 time.sleep(RECONNECT_INTERVAL)
                 self.collect()
@@ -85,10 +87,18 @@ class Loop(ABC):
 
     def start(self, executions: Sequence[Execution]) -> None:
         self.running.update((execution.key, execution) for execution in executions)
+        self.unlaunched += executions
+        # Bodies take the GIL. If many wait for the next statements to be sent, they run while the
+        # database works instead of before it does.
+        if len(executions) < LARGE_BATCH:
+            self.launch()
+
+    def launch(self) -> None:
+        executions, self.unlaunched = self.unlaunched, []
         on_threads = [execution for execution in executions if execution.pool == THREADS]
-        self.threads.grow(min(len(self.running), self.options.threads) if on_threads else 0)
-        for execution in on_threads:
-            self.threads.jobs.put(partial(self.run_on_thread, execution))
+        if on_threads:
+            self.threads.grow(min(len(self.running), self.options.threads))
+            self.threads.submit(*[partial(self.run_on_thread, each) for each in on_threads])
         if len(on_threads) < len(executions):
             self.coroutines.start([e for e in executions if e.pool != THREADS])
 

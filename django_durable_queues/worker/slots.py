@@ -19,6 +19,8 @@ QUEUES_PER_TURN = 4
 OFFER, KEEP = 0.02, 0.5
 # How long claims start from the last one's marks before they search the whole line again.
 MARKS_LAST = 0.1
+# A large pool is filled by halves, so that one half runs while the other is being claimed.
+LARGE_BATCH = 24
 
 
 @dataclass(eq=False)
@@ -52,6 +54,7 @@ class Served:
 class Slots:
     def __init__(self, threads: int, coroutines: int) -> None:
         self.free = {THREADS: threads, COROUTINES: coroutines}
+        self.batch = {pool: max(math.ceil(n / 2), LARGE_BATCH) for pool, n in self.free.items()}
         self.queues: dict[str, Served] = {}
         self.ready: set[Served] = set()
         # When to look at a queue again: after a hint, or when a rate limit opens.
@@ -93,7 +96,7 @@ class Slots:
         if queue.limits.shared:
             self._look(queue)
 
-    def plan(self, now: float) -> list[Ask]:
+    def plan(self, now: float, most: float = math.inf) -> list[Ask]:
         """Share the free slots among the ready queues, first to those that run the least."""
         for name in [name for name, at in self.timers.items() if at <= now]:
             del self.timers[name]
@@ -106,13 +109,14 @@ class Slots:
         }
         chosen = heapq.nsmallest(QUEUES_PER_TURN, room, key=lambda q: (q.running, q.last_turn))
         grants = {
-            pool: _share(self.free[pool], {q: room[q] for q in chosen if pool in q.ready})
+            pool: _share(min(self.free[pool], self.batch[pool]), {q: room[q] for q in chosen if pool in q.ready})
             for pool in POOLS
         }
         asks = []
         for queue in chosen:
             threads, coroutines = grants[THREADS][queue], grants[COROUTINES][queue]
-            if total := int(min(threads + coroutines, room[queue])):
+            if total := int(min(threads + coroutines, room[queue], most)):
+                most -= total
                 self.turns += 1
                 queue.last_turn = self.turns
                 marks = queue.marks if now < queue.marks_until else None

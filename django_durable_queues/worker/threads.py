@@ -1,9 +1,9 @@
 """The pool that runs `def` bodies."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextvars import Context
-from queue import Empty, SimpleQueue
 
 from ..signals import workflow_started
 from . import body_connections
@@ -11,11 +11,19 @@ from .execution import Execution
 
 
 class Threads:
-    """Threads that run jobs. One more starts whenever the caller has more jobs than threads."""
+    """Threads that run jobs.
+
+    Only one is woken at a time, and it wakes the next if jobs are left when it takes its own. So
+    short jobs run one after another, without a crowd of threads competing for the GIL.
+    """
 
     def __init__(self) -> None:
-        self.jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self.jobs: deque[Callable[[], object]] = deque()
         self.size = 0
+        self.lock = threading.Lock()
+        # The lock on which each idle thread waits.
+        self.idle: list[threading.Lock] = []
+        self.waking = False
 
     def grow(self, size: int) -> None:
         while self.size < size:
@@ -24,12 +32,39 @@ class Threads:
                 target=self._work, name=f"durable-queues-{self.size}", daemon=True
             ).start()
 
+    def submit(self, *jobs: Callable[[], object]) -> None:
+        self.jobs.extend(jobs)
+        self._wake_one()
+
+    def _wake_one(self) -> None:
+        with self.lock:
+            if self.jobs and self.idle and not self.waking:
+                self.waking = True
+                self.idle.pop().release()
+
     def _work(self) -> None:
+        bell = threading.Lock()
+        bell.acquire()
         while True:
             try:
-                self.jobs.get(timeout=body_connections.CLOSE_WHEN_IDLE)()
-            except Empty:
-                body_connections.close_all()
+                job = self.jobs.popleft()
+            except IndexError:
+                self._rest(bell)
+            else:
+                if self.jobs and not self.waking:
+                    self._wake_one()
+                job()
+                del job
+
+    def _rest(self, bell: threading.Lock) -> None:
+        with self.lock:
+            if self.jobs:
+                return
+            self.idle.append(bell)
+        if not bell.acquire(timeout=body_connections.CLOSE_WHEN_IDLE):
+            body_connections.close_all()
+            bell.acquire()
+        self.waking = False
 
 
 def run(execution: Execution, done: Callable[[Execution], None]) -> None:
