@@ -27,6 +27,7 @@ class Config:
     poll_interval: float = 1.0
     retention: float | None = 30 * 86400.0
     max_payload_bytes: int = 16 * 2**20
+    context: tuple[str, ...] = ()
     host: str = field(default_factory=lambda: socket.gethostname())
 
 
@@ -46,12 +47,20 @@ def _size(value: object) -> int:
     return to_count(size, "It", 64, MAX_PAYLOAD_LIMIT)
 
 
+def _paths(value: object) -> tuple[str, ...]:
+    paths = value.split(",") if isinstance(value, str) else value
+    if not isinstance(paths, list | tuple) or not all(isinstance(path, str) for path in paths):
+        raise TypeError(f"It must be a list of dotted paths, not {value!r:.80}.")
+    return tuple(filter(None, map(str.strip, paths)))
+
+
 READERS: dict[str, Callable[[Any], Any]] = {
     "DATABASE": _database,
     "LEASE": lambda value: _seconds(value, 1),
     "POLL_INTERVAL": lambda value: _seconds(value, 0.001),
     "RETENTION": lambda value: None if str(value).strip().lower() == "none" else _seconds(value, 0),
     "MAX_PAYLOAD_BYTES": _size,
+    "CONTEXT": _paths,
     "HOST": lambda value: to_name(str(value).strip(), "It"),
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from .. import arguments
+from .. import arguments, carriers
 from ..durable.fingerprint import fingerprint
 from ..durable.run import scope
 from ..durable.steps import once
@@ -52,8 +52,11 @@ def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
     """Return each call's workflow id, and whether that workflow is new."""
     here = scope.get()
     options = [call.workflow.columns for call in calls]
-    if here:
-        options = [{**each, "parent_id": here.run.id, "relation": "child"} for each in options]
+    shared = {"parent_id": here.run.id, "relation": "child"} if here else {}
+    if context := carriers.capture():
+        shared["context"] = context
+    if shared:
+        options = [each | shared for each in options]
     added = insert(options, [call.arguments for call in calls])
     if here and (matched := {id for id, created in added if not created}):
         watch(here.run.id, matched)

@@ -298,6 +298,7 @@ class Migration(migrations.Migration):
                 ("due_at", models.DateTimeField(null=True, verbose_name="due")),
                 ("expires_at", models.DateTimeField(null=True, verbose_name="expires")),
                 ("started_at", models.DateTimeField(null=True, verbose_name="started")),
+                ("first_started_at", models.DateTimeField(null=True, verbose_name="first started")),
                 ("finished_at", models.DateTimeField(null=True, verbose_name="finished")),
                 (
                     "parent",

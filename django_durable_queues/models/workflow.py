@@ -77,6 +77,8 @@ class WorkflowStatus(Table):
     due_at = models.DateTimeField(_("due"), null=True)
     expires_at = models.DateTimeField(_("expires"), null=True)
     started_at = models.DateTimeField(_("started"), null=True)
+    # Set only once it has started again.
+    first_started_at = models.DateTimeField(_("first started"), null=True)
     finished_at = models.DateTimeField(_("finished"), null=True)
 
     class Meta(Table.Meta):

@@ -12,6 +12,7 @@ from psycopg.errors import SerializationFailure, UndefinedTable
 from psycopg.pq import TransactionStatus
 
 from .. import conf
+from . import prepared
 
 WORKFLOW = "durable_queues_workflowstatus"
 QUEUE = "durable_queues_queue"
@@ -57,7 +58,7 @@ def users_atomic() -> transaction.Atomic:
 def atomic() -> Iterator[None]:
     """The store's locks and counts are written for READ COMMITTED, whatever the default is."""
     wrapper = connection()
-    outermost = wrapper.get_autocommit()
+    outermost = wrapper.get_autocommit() and not _is_open(wrapper)
     with users_atomic():
         if outermost:
             # In place of the BEGIN that psycopg would send, so it costs no round trip.
@@ -76,10 +77,11 @@ def in_transaction() -> bool:
     if wrapper.connection is None or wrapper.autocommit:
         return False
     # Under manual transaction management there is none between a commit and the next statement.
-    return (
-        wrapper.in_atomic_block
-        or wrapper.connection.pgconn.transaction_status != TransactionStatus.IDLE
-    )
+    return wrapper.in_atomic_block or _is_open(wrapper)
+
+
+def _is_open(wrapper: BaseDatabaseWrapper) -> bool:
+    return bool(wrapper.connection.pgconn.transaction_status != TransactionStatus.IDLE)
 
 
 def in_users_transaction() -> bool:
@@ -88,9 +90,13 @@ def in_users_transaction() -> bool:
     return not blocks[-1]._from_testcase if blocks else in_transaction()
 
 
-def execute(sql: str, params: dict[str, Any] | None = None) -> list[Row]:
+def execute(sql: str, params: dict[str, Any] | None = None, prepare: bool = False) -> list[Row]:
+    """`prepare` is for a statement whose best plan does not depend on the tables' statistics."""
+    wrapper = connection()
     try:
-        with connection().cursor() as cursor:
+        if prepare and prepared.is_worthwhile(wrapper):
+            return prepared.execute(wrapper, sql, params)
+        with wrapper.cursor() as cursor:
             cursor.execute(sql, params)
             return cursor.fetchall() if cursor.description else []
     except ProgrammingError as error:
@@ -99,7 +105,7 @@ def execute(sql: str, params: dict[str, Any] | None = None) -> list[Row]:
         raise
     except OperationalError as error:
         # A statement on its own runs at the server's default level, which may be SERIALIZABLE.
-        if is_conflict(error) and connection().get_autocommit():
+        if is_conflict(error) and wrapper.get_autocommit():
             with atomic():
                 return execute(sql, params)
         raise

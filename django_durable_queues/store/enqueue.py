@@ -29,6 +29,7 @@ COLUMNS = {
     "timeout": "float8",
     "labels": "jsonb",
     "hooks": "jsonb",
+    "context": "text",
     "parent_id": "uuid",
     "relation": "text",
 }
@@ -118,7 +119,7 @@ def _insert(
     params = {name: db.to_json(values) for name, values in varying.items()}
     for name, value in same.items():
         params[name] = db.to_json(value) if TYPES.get(name) == "jsonb" else value
-    return db.execute(_sql(tuple(same), tuple(sorted(varying))), params)
+    return db.execute(_sql(tuple(same), tuple(sorted(varying))), params, prepare=True)
 
 
 @lru_cache(maxsize=256)

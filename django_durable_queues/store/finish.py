@@ -81,28 +81,28 @@ WITH finished AS (
     UPDATE {WORKFLOW} w
     SET (state, result, due_at, finished_at, attempt, retries_used, crashes, holds_turn) = (
         SELECT next.state,
-            CASE WHEN next.state = 'succeeded' THEN o.result END,
-            CASE WHEN ended THEN w.due_at
-                ELSE coalesce(to_timestamp(o.until), {NOW} + o.delay * interval '1 second') END,
+            CASE WHEN next.state = 'succeeded' THEN o ->> 'result' END,
+            CASE WHEN ended THEN w.due_at ELSE coalesce(
+                to_timestamp((o ->> 'until')::float8),
+                {NOW} + (o ->> 'delay')::float8 * interval '1 second') END,
             CASE WHEN ended THEN {NOW} END,
-            CASE WHEN ended THEN w.attempt ELSE coalesce(o.attempt, w.attempt) END,
-            coalesce(o.retries_used, w.retries_used),
-            coalesce(o.crashes, w.crashes),
+            CASE WHEN ended THEN w.attempt ELSE coalesce((o -> 'attempt')::int, w.attempt) END,
+            coalesce((o -> 'retries_used')::int, w.retries_used),
+            coalesce((o -> 'crashes')::int, w.crashes),
             w.holds_turn AND (NOT ended OR next.state = 'failed' AND EXISTS (
                 SELECT FROM {QUEUE} WHERE name = w.queue AND declared ? 'halt_on_failure'))
-        FROM jsonb_to_record(%(outcomes)s::jsonb -> w.id::text) AS o(
-                state text, result text, delay float8, until float8, attempt int, retries_used int,
-                crashes int),
-            LATERAL (SELECT CASE WHEN w.cancelling THEN 'cancelled' ELSE o.state END) next(state),
+        FROM (SELECT o, CASE WHEN w.cancelling THEN 'cancelled' ELSE o ->> 'state' END AS state
+              FROM (SELECT %(outcomes)s::jsonb -> w.id::text AS o OFFSET 0) _ OFFSET 0) next,
             LATERAL (SELECT next.state IN {ENDED}) _(ended)
         ),
         last_worker = coalesce(worker_id, last_worker), worker_id = NULL, cancelling = false
     WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(outcomes)s::jsonb)::uuid))
       AND claim = (%(outcomes)s::jsonb -> id::text -> 'claim')::int
       AND worker_id IS NOT DISTINCT FROM %(worker)s::uuid
-    RETURNING id, state, queue, partition_key, rank,
+    RETURNING id, state, queue, partition_key, rank, context,
         attempt - (finished_at IS NULL)::int AS attempt,
-        %(outcomes)s::jsonb -> id::text -> 'error' AS error, hooks -> state AS hook,
+        CASE WHEN state <> 'succeeded' THEN %(outcomes)s::jsonb -> id::text -> 'error' END AS error,
+        hooks -> state AS hook,
         state IN {ENDED} AND (relation = 'child' OR watchers IS NOT NULL) AS watched
 ),
 failures AS (
@@ -116,10 +116,10 @@ told AS (
 ),
 hooks AS (
     INSERT INTO {WORKFLOW} (id, name, queue, priority, partition_key, timeout, labels, hooks,
-        arguments, parent_id, relation, state, due_at)
+        arguments, context, parent_id, relation, state, due_at)
     SELECT {NEW_ID}, new.name, new.queue, coalesce(new.priority, 0), new.partition_key, new.timeout,
         new.labels, new.hooks, replace(new.arguments, '{ID_PLACEHOLDER}', finished.id::text),
-        finished.id, 'hook', 'enqueued', {NOW}
+        finished.context, finished.id, 'hook', 'enqueued', {NOW}
     FROM finished, jsonb_populate_record(NULL::{WORKFLOW}, hook) new WHERE hook IS NOT NULL
     RETURNING queue, partition_key, rank
 ),

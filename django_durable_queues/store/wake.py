@@ -12,7 +12,7 @@ SURVEY = ""
 # many seconds, and a woken worker looks again when they have passed.
 WINDOW = 0.005
 
-NOTIFY = f"SELECT pg_notify('{CHANNEL}', unnest(%(hints)s::text[]))"
+NOTIFY = f"SELECT pg_notify('{CHANNEL}', json_array_elements_text(%(hints)s::json))"
 
 _last_sent: dict[str, float] = {}
 
@@ -24,7 +24,7 @@ def wake(hints: Collection[str]) -> None:
         now = time.monotonic()
         if due := [hint for hint in hints if now - _last_sent.get(hint, 0) >= WINDOW]:
             _last_sent.update(dict.fromkeys(due, now))
-            db.execute(NOTIFY, {"hints": due})
+            db.execute(NOTIFY, {"hints": db.to_json(due)}, prepare=True)
 
     if hints:
         db.after_commit(send)

@@ -7,13 +7,14 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
-from contextvars import Context, ContextVar
+from contextlib import ExitStack, suppress
+from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from typing import Any, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 
+from .. import carriers
 from ..durable import tasks
 from ..durable.io import drive
 from ..durable.run import scope
@@ -146,9 +147,32 @@ async def body(execution: Execution) -> None:
             await sync_to_async(execution.announce)()
         execution.enter()
         try:
-            execution.returned(await call())
+            execution.returned(await (_carrying(execution, call) if execution.carries else call()))
         finally:
             execution.interrupt = None
             scope.set(None)
             if "tasks" in vars(execution):
                 await tasks.wind_up(execution)
+
+
+async def _carrying(execution: Execution, call: Callable[[], Any]) -> Any:
+    """Carriers are ordinary code, so they run on the thread that has the body's connection."""
+    stack, contexts = ExitStack(), list[Context]()
+
+    def enter() -> None:
+        # A context variable can be reset only in the very context in which it was set.
+        contexts.append(context := copy_context())
+        context.run(stack.enter_context, carriers.restore(execution.claimed.context))
+        for variable, value in context.items():
+            variable.set(value)
+
+    def leave(*error: Any) -> None:
+        for context in contexts:
+            context.run(stack.__exit__, *error)
+
+    try:
+        await sync_to_async(enter)()
+        return await call()
+    finally:
+        execution.interrupt = None
+        await sync_to_async(leave)(*sys.exc_info())

@@ -21,6 +21,8 @@ from .vitals import Vitals
 
 # How often to look while waiting for a lease to be renewed, or for a burst to end.
 RECHECK = 0.05
+# How often to look for bodies that will not stop, whatever POLL_INTERVAL is.
+WATCH = 0.5
 MANY = 2**30
 
 
@@ -38,6 +40,7 @@ class Dequeuer(Loop):
         # Whether nothing ran on its queues at the last survey, and it has claimed nothing since.
         self.quiet = False
         self.stuck = False
+        self.watch_at = 0.0
         # When bodies begin to stop at their next step, so that none is cut off inside one.
         self.leave_at = math.inf
 
@@ -45,6 +48,8 @@ class Dequeuer(Loop):
         now = time.monotonic()
         self.collect()
         self.hear(now)
+        if now >= self.watch_at:
+            self.watch(now)
         if (self.vitals.drain or self.stuck) and not self.membership.draining:
             self.drain()
         if now >= self.survey_at:
@@ -159,11 +164,14 @@ class Dequeuer(Loop):
             schedules.fire(self.membership.schedules)
         pause = 0 if found.requests else min(found.due_in, found.tick_in, found.resume_in)
         self.survey_at = min(self.survey_at, now + max(pause, WINDOW))
-        self.note_timeouts()
         if self.survey_again:
             self.survey_at, self.survey_again = min(self.survey_at, now + WINDOW), False
-        self.stuck = any(map(self.is_stuck, self.running.values()))
         self.quiet = found.idle
+
+    def watch(self, now: float) -> None:
+        self.note_timeouts()
+        self.stuck = any(map(self.is_stuck, self.running.values()))
+        self.watch_at = now + WATCH
 
     def note_timeouts(self) -> None:
         """Tell the supervisor, which can still act if a body never lets go of the GIL."""
@@ -219,4 +227,4 @@ class Dequeuer(Loop):
                 return None
             self.survey_at = min(self.survey_at, now + RECHECK)
         wake_at = self.slots.next_look(now) if may_claim else now + RECHECK
-        return min(self.survey_at, wake_at) - now
+        return min(self.survey_at, wake_at, self.watch_at if self.running else math.inf) - now

@@ -44,7 +44,9 @@ class Events:
 def tell(execution: Execution, state: str | None) -> None:
     # A suspect's own process has told of its outcome, unless that process died.
     if state or not execution.suspect:
-        _log(execution, state)
+        about = {"workflow": execution.name, "workflow_id": execution.id, "queue": execution.queue}
+        with log.about(**about, attempt=execution.attempt, state=state):
+            _log(execution, state)
     if state and workflow_finished.receivers:
         with suppress(BaseException):
             workflow_finished.send_robust(
@@ -57,7 +59,7 @@ def tell(execution: Execution, state: str | None) -> None:
 
 def _log(execution: Execution, state: str | None) -> None:
     outcome = execution.outcome
-    subject = (execution.claimed.name, execution.id)
+    subject = (execution.name, execution.id)
     problem = ": ".join(outcome["error"][:2]) if "error" in outcome else execution.error
     match state:
         case "succeeded":

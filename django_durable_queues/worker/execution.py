@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
-from .. import arguments, values
+from .. import arguments, conf, values
 from ..api import Handle, Workflow, registry
 from ..durable.history import Site
 from ..durable.run import Interrupted, Run, Saving, Scope, Waiting, scope
@@ -50,7 +50,7 @@ class Execution(Run):
         self.claimed = claimed
         self.workflow = workflow
         self.id, self.claim = self.key = claimed.id, claimed.claim
-        self.attempt = claimed.attempt
+        self.name, self.queue, self.attempt = claimed.name, claimed.queue, claimed.attempt
         self.began = time.monotonic()
         self.timeout = claimed.timeout or workflow.timeout
         if self.timeout:
@@ -97,8 +97,12 @@ class Execution(Run):
     def begin(self) -> Callable[[], Any]:
         """Decode the arguments, and return the body's call."""
         args, kwargs = arguments.decode(self.claimed.arguments)
-        log.debug("Started %s %s (attempt %s).", self.claimed.name, self.id, self.attempt)
+        log.debug("Started %s %s (attempt %s).", self.name, self.id, self.attempt)
         return partial(self.workflow.function, *args, **kwargs)
+
+    @property
+    def carries(self) -> bool:
+        return bool(self.claimed.context or conf.get().context)
 
     def announce(self) -> None:
         workflow_started.send_robust(self.workflow, **self.signal_arguments())
@@ -108,7 +112,7 @@ class Execution(Run):
         scope.set(Scope(self))
 
     def signal_arguments(self) -> dict[str, Any]:
-        return {"handle": Handle(self.id), "queue": self.claimed.queue, "attempt": self.attempt}
+        return {"handle": Handle(self.id), "queue": self.queue, "attempt": self.attempt}
 
     def returned(self, value: object) -> None:
         if self.checkpoints and self.halted is None and (site := self.history.missed_wait()):

@@ -10,7 +10,7 @@ from django.db import InterfaceError, OperationalError, connections
 from psycopg.pq import TransactionStatus
 
 from .. import conf
-from ..store import db, sessions, wake
+from ..store import db, prepared, sessions, wake
 from ..store.db import Row, Statement
 from . import log
 from .pipeline import Pipeline
@@ -54,9 +54,9 @@ class Link:
     def connect(self, listen: bool = False) -> None:
         self.wrapper.ensure_connection()
         raw = self.wrapper.connection
-        # A pooler invents the process id that it gives its clients. Behind one, nothing that is
-        # set, prepared or listened for can be counted on beyond one transaction.
-        self.pooled = db.execute("SELECT pg_backend_pid()") != [(raw.info.backend_pid,)]
+        # Behind a pooler, nothing that is set, prepared or listened for outlasts a transaction.
+        with self.wrapper.wrap_database_errors:
+            self.pooled = prepared.is_pooled(raw)
         if not self.pooled:
             db.execute(CONFIGURE, {"settings": self.settings, "local": False})
             raw.prepare_threshold = 0

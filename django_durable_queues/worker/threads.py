@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextvars import Context
 
+from .. import carriers
 from ..signals import workflow_started
 from . import body_connections
 from .execution import Execution
@@ -85,4 +86,6 @@ def _body(execution: Execution) -> None:
         if workflow_started.receivers:
             execution.announce()
         execution.enter()
+        if execution.carries:
+            call = carriers.restore(execution.claimed.context)(call)
         execution.returned(call())

@@ -168,7 +168,7 @@ def test_a_timeout_stops_a_coroutine_at_once_and_a_function_at_its_next_step(fle
 
 
 def test_a_body_that_will_not_stop_keeps_its_slot_until_its_process_is_replaced(fleet):
-    supervisor = fleet.start("--shutdown-timeout", 0.5, poll=0.2)
+    supervisor = fleet.start("--shutdown-timeout", 0.5)
     neighbour = work.enqueue("neighbour", gate="go")
     (pid,) = {entry.pid for entry in started()}
     stuck = work.using(queue="serial", timeout=0.1).enqueue("stuck", gate="never")

@@ -46,6 +46,7 @@ class Claimed(NamedTuple):
     retries_used: int
     crashes: int
     timeout: float | None
+    context: str | None
     cancelled: bool
 
 
@@ -80,19 +81,21 @@ room AS MATERIALIZED (
 TAKE = f"""
 claimed AS (
     UPDATE {WORKFLOW}
-    SET state = 'running', worker_id = %(worker)s, claim = claim + 1, started_at = {NOW} {{turn}}
+    SET state = 'running', worker_id = %(worker)s, claim = claim + 1, started_at = {NOW},
+        first_started_at = coalesce(first_started_at, started_at) {{turn}}
     WHERE id = ANY(ARRAY(SELECT id FROM picked))
     RETURNING id, claim, name, queue, arguments, attempt, retries_used, crashes, timeout,
-        expires_at, rank
+        context, expires_at, rank
 )"""
 
 ANSWER = f"""
 SELECT free, {{marks}}, {{more}},
     CASE WHEN EXISTS (SELECT FROM heads) THEN extract(epoch FROM {{again_at}} - {NOW})::float8 END,
     extract(epoch FROM {NOW})::float8,
-    id::text, claim, name, queue, arguments, attempt, retries_used, crashes, timeout,
+    id::text, claim, name, queue, arguments, attempt, retries_used, crashes, timeout, context,
     claim = 1 AND expires_at <= {NOW}
-    OR (SELECT true FROM {REQUEST} WHERE kind = 'cancel' AND workflow_id = claimed.id LIMIT 1)
+    OR EXISTS (SELECT FROM {REQUEST} WHERE kind = 'cancel')
+    AND EXISTS (SELECT FROM {REQUEST} WHERE kind = 'cancel' AND workflow_id = claimed.id OFFSET 0)
 FROM room LEFT JOIN claimed ON true ORDER BY rank"""
 
 

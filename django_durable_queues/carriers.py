@@ -1,0 +1,99 @@
+"""Carrying the caller's state, such as its time zone or tenant, to the body."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
+from typing import Any, Protocol, runtime_checkable
+
+from django.core.exceptions import ImproperlyConfigured
+from django.utils import timezone, translation
+from django.utils.module_loading import import_string
+
+from . import conf, values
+
+
+@runtime_checkable
+class Carrier(Protocol):
+    """What `CONTEXT` lists. It may have a `name` to store its value under, and a `step` method."""
+
+    def capture(self) -> object:
+        """A storable value, or None. Called by each enqueue."""
+
+    def restore(self, value: Any, /) -> AbstractContextManager[object]:
+        """Entered around each execution. The value is None if nothing was captured."""
+
+
+class TimeZone:
+    name = "timezone"
+
+    def capture(self) -> object:
+        zone = timezone.get_current_timezone()
+        return getattr(zone, "key", None) or zone.utcoffset(None)
+
+    def restore(self, zone: Any) -> AbstractContextManager[object]:
+        is_name = zone is None or isinstance(zone, str)
+        return timezone.override(zone if is_name else timezone.get_fixed_timezone(zone))
+
+
+class Language:
+    name = "language"
+
+    def capture(self) -> str | None:
+        return translation.get_language()
+
+    def restore(self, language: str | None) -> AbstractContextManager[object]:
+        return translation.override(language) if language else nullcontext()
+
+
+def configured() -> dict[str, Carrier]:
+    """By the name under which each one's value is stored."""
+    return _load(conf.get().context)
+
+
+@cache
+def _load(paths: tuple[str, ...]) -> dict[str, Carrier]:
+    carriers = {}
+    for path in paths:
+        try:
+            found = import_string(path)
+            carrier = found() if isinstance(found, type) else found
+        except Exception as error:
+            raise ImproperlyConfigured(f"CONTEXT's {path!r} cannot be loaded: {error}") from error
+        if not isinstance(carrier, Carrier):
+            raise ImproperlyConfigured(f"CONTEXT's {path!r} lacks capture() or restore(value).")
+        if (name := getattr(carrier, "name", path)) in carriers:
+            raise ImproperlyConfigured(f"CONTEXT has two carriers named {name!r}.")
+        carriers[name] = carrier
+    return carriers
+
+
+def capture() -> str | None:
+    state = {name: v for name, each in configured().items() if (v := each.capture()) is not None}
+    return values.encode(state, "context") if state else None
+
+
+@contextmanager
+def restore(stored: str | None) -> Iterator[None]:
+    state, carriers = values.decode(stored) if stored else {}, configured()
+    # To run without it could be to run as the wrong tenant.
+    if missing := state.keys() - carriers.keys():
+        raise ImproperlyConfigured(
+            f"The workflow was enqueued with the context {min(missing)!r}, which this worker's "
+            "CONTEXT does not list. Add its carrier, then retry."
+        )
+    with _all(each.restore(state.get(name)) for name, each in carriers.items()):
+        yield
+
+
+def around_step(name: str) -> AbstractContextManager[None]:
+    return _all(each.step(name) for each in configured().values() if hasattr(each, "step"))
+
+
+@contextmanager
+def _all(managers: Iterator[AbstractContextManager[object]]) -> Iterator[None]:
+    """Enter each. None of them can swallow an error, which is the workflow's outcome."""
+    with ExitStack() as stack:
+        for manager in managers:
+            manager.__enter__()
+            stack.push(lambda *error, leave=manager.__exit__: leave(*error) and None)  # type: ignore[misc]
+        yield

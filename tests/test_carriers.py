@@ -1,0 +1,105 @@
+import subprocess
+import sys
+from contextvars import copy_context
+
+import pytest
+from asgiref.sync import async_to_sync
+from django.core.exceptions import ImproperlyConfigured
+from django.utils import timezone, translation
+from opentelemetry.sdk.trace import TracerProvider
+
+from django_durable_queues import carriers
+from django_durable_queues.models import WorkflowStatus
+from tests.app.workflows import carried
+from tests.support import journal
+from tests.support.fleet import ROOT
+from tests.support.handles import failure
+
+CONTEXT = [
+    "django_durable_queues.carriers.TimeZone",
+    "django_durable_queues.carriers.Language",
+    "tests.app.workflows.carried.Tenant",
+]
+TRACE = "django_durable_queues.tracing.Trace"
+ONE_AT_A_TIME = "--threads", 1, "--coroutines", 1
+
+
+def as_tenant(name, enqueue, zone="Asia/Tokyo"):
+    def call():
+        carried.tenant.set(name)
+        with timezone.override(zone), translation.override("de"):
+            return enqueue()
+
+    return copy_context().run(call)
+
+
+def test_state_reaches_bodies_children_and_hooks_and_never_the_next_body(fleet, settings):
+    plain = [carried.sees.using(priority=-1).enqueue(), carried.asees.using(priority=-1).enqueue()]
+    settings.DURABLE_QUEUES = {"CONTEXT": CONTEXT}
+    handles = [
+        as_tenant("a", carried.sees.enqueue),
+        as_tenant("a", async_to_sync(carried.asees.aenqueue)),
+    ]
+    fixed = as_tenant("a", carried.sees.enqueue, timezone.get_fixed_timezone(90))
+    parent = as_tenant("a", carried.child_sees_then_fails.enqueue)
+    broken = [as_tenant("broken", each.enqueue) for each in (carried.sees, carried.asees)]
+
+    fleet.burst(*ONE_AT_A_TIME, DURABLE_QUEUES_CONTEXT=", ".join(CONTEXT))
+
+    expected = ["Asia/Tokyo", "de", "a", "a"]
+    assert [handle.result() for handle in handles] == [expected, expected]
+    assert fixed.result()[0] == "+0130"
+    assert journal.labels("child") == journal.labels("hook") == [expected]
+    assert failure(parent).message == "after the child"
+    assert [failure(handle).message for handle in broken] == ["No such tenant."] * 2
+    assert [handle.result() for handle in plain] == [["UTC", "en-us", None, None]] * 2
+
+
+def test_a_worker_that_lacks_the_carrier_does_not_run_the_body_without_it(fleet, settings):
+    settings.DURABLE_QUEUES = {"CONTEXT": CONTEXT[2:]}
+    handle = as_tenant("a", carried.sees.enqueue)
+    fleet.burst()
+    assert "carried.Tenant', which this worker's CONTEXT" in failure(handle).message
+
+
+def test_a_carrier_that_cannot_capture_stops_the_enqueue(db, settings):
+    settings.DURABLE_QUEUES = {"CONTEXT": CONTEXT}
+    with pytest.raises(LookupError, match="No such tenant"):
+        as_tenant("uncapturable", carried.sees.enqueue)
+    assert not WorkflowStatus.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        (["nowhere.Carrier"], "'nowhere.Carrier' cannot be loaded"),
+        (["tests.app.workflows.carried.seen"], "lacks capture"),
+        (CONTEXT[:1] * 2, "two carriers named 'timezone'"),
+        ([carriers.TimeZone], "list of dotted paths"),
+    ],
+)
+def test_a_bad_entry_is_named(settings, paths, message):
+    settings.DURABLE_QUEUES = {"CONTEXT": paths}
+    with pytest.raises(ImproperlyConfigured, match=message):
+        carriers.configured()
+
+
+def test_the_callers_span_leads_to_the_workflow_and_its_steps(fleet, settings):
+    settings.DURABLE_QUEUES = {"CONTEXT": [TRACE]}
+    with TracerProvider().get_tracer("test").start_as_current_span("view") as view:
+        carried.traced.enqueue()
+        carried.atraced.enqueue()
+
+    fleet.burst(DURABLE_QUEUES_CONTEXT=TRACE, TRACED=1)
+
+    spans = {name: ids for name, *ids in journal.labels("span")}
+    for name in ("traced", "atraced"):
+        trace_id, span_id, parent_id = spans[name]
+        assert (trace_id, parent_id) == (view.context.trace_id, view.context.span_id)
+        assert spans[f"{name}_step"][::2] == [trace_id, span_id]
+
+
+def test_tracing_without_its_extra_says_how_to_install_it():
+    code = "import sys; sys.modules['opentelemetry'] = None; import django_durable_queues.tracing"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)
+    assert "pip install '.[opentelemetry]'" in run.stderr
