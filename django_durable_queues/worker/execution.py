@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
-from .. import arguments, conf, values
+from .. import arguments, carriers, conf, values
 from ..api import Handle, Workflow, registry
 from ..durable.history import Site
 from ..durable.run import Interrupted, Run, Saving, Scope, Waiting, scope
@@ -52,6 +52,9 @@ class Execution(Run):
         self.id, self.claim = self.key = claimed.id, claimed.claim
         self.name, self.queue, self.attempt = claimed.name, claimed.queue, claimed.attempt
         self.began = time.monotonic()
+        self.carries = bool(claimed.context or conf.get().context)
+        if self.carries:
+            self.around_step = carriers.around_step
         self.timeout = claimed.timeout or workflow.timeout
         if self.timeout:
             self.stop_at = self.began + self.timeout
@@ -99,10 +102,6 @@ class Execution(Run):
         args, kwargs = arguments.decode(self.claimed.arguments)
         log.debug("Started %s %s (attempt %s).", self.name, self.id, self.attempt)
         return partial(self.workflow.function, *args, **kwargs)
-
-    @property
-    def carries(self) -> bool:
-        return bool(self.claimed.context or conf.get().context)
 
     def announce(self) -> None:
         workflow_started.send_robust(self.workflow, **self.signal_arguments())
