@@ -81,10 +81,11 @@ class _Poller:
 
     def look(self, lookup: Lookup[Any, Any], waiters: list[_Waiter]) -> None:
         found: Mapping[Any, Any] = {}
-        problem = None
+        problem, outage = None, ""
         try:
             found = lookup({waiter.key for waiter in waiters})
-        except (OperationalError, InterfaceError):
+        except (OperationalError, InterfaceError) as error:
+            outage = f" The database could not be read: {' '.join(str(error).split())}"
             connections.close_all()  # An outage is waited out.
         except Exception as error:
             problem = error
@@ -100,7 +101,7 @@ class _Poller:
                 if waiter.key in found:
                     waiter.future.set_result(found[waiter.key])
                 elif problem or waited >= waiter.timeout:
-                    waiter.future.set_exception(problem or TimeoutError())
+                    waiter.future.set_exception(problem or TimeoutError(outage))
 
 
 _poller = _Poller()
@@ -138,5 +139,5 @@ async def wait(
             return found[key]
         # The poller keeps the time, so that it looks at least once. This is in case it hangs.
         return await io.result(_poller.add(_Waiter(lookup, key, seconds)), seconds + HUNG)  # type: ignore[no-any-return]
-    except TimeoutError:
-        raise TimeoutError(f"Gave up waiting for {what} after {seconds:g} s.") from None
+    except TimeoutError as error:
+        raise TimeoutError(f"Gave up waiting for {what} after {seconds:g} s.{error}") from None

@@ -91,7 +91,8 @@ def to_async(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         own = db.connection()
         # The caller's own connection may have a transaction, which the call must be part of.
-        if own.connection is not None or not own.settings_dict["AUTOCOMMIT"] or scope.get():
+        in_use = own.connection is not None or own.execute_wrappers
+        if in_use or not own.settings_dict["AUTOCOMMIT"] or scope.get():
             return function(*args, **kwargs)
         with _lender.lend(conf.get().database):
             return function(*args, **kwargs)

@@ -1,0 +1,1 @@
+"""A project whose database set-up each test chooses, run in processes of its own."""
