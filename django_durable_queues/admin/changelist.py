@@ -4,16 +4,15 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.contrib.admin.views.main import PAGE_VAR, ChangeList
+from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR, ChangeList
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from ..store import listing
-from .filters import to_state
+from . import display
 
-MAX_LISTED = 5000
 BEFORE_VAR = "before"
 
 ORDER_NOTES = {
@@ -30,13 +29,13 @@ class CappedPaginator(Paginator):  # type: ignore[type-arg]
 
     @cached_property
     def count(self) -> int:
-        return int(self.object_list.values("pk")[:MAX_LISTED].count())
+        return int(self.object_list.values("pk")[: listing.MAX_LISTED].count())
 
 
-class WorkflowChangeList(ChangeList):
-    # Where to search on, if older rows were not examined.
-    older_url: str | None = None
-    window_size = listing.WINDOW
+class Matching(ChangeList):
+    """All that an address's filters and search match, as its `queryset`, with nothing read yet."""
+
+    filter_specs: list[Any]
 
     def get_filters_params(self, params: dict[str, Any] | None = None) -> dict[str, Any]:
         lookups = super().get_filters_params(params)
@@ -49,29 +48,76 @@ class WorkflowChangeList(ChangeList):
             remove = [*(remove or ()), BEFORE_VAR]
         return super().get_query_string(new_params, remove)
 
+    def parsed(self, name: str) -> Any:
+        return next(spec.parsed for spec in self.filter_specs if spec.parameter_name == name)
+
     @property
-    def state(self) -> str | None:
-        return to_state(self.params.get("state"))
+    def errors(self) -> list[str]:
+        return [spec.error for spec in self.filter_specs if spec.error]
+
+    @property
+    def terms(self) -> set[str]:
+        return {self.query, self.query.strip()} if self.query.strip() else set()
+
+    @property
+    def conditions(self) -> list[tuple[object, str]]:
+        """The name and the text of each filter in use."""
+        used = [(spec.title, spec.value()) for spec in self.filter_specs]
+        used.append((_("id or key"), self.query.strip()))
+        return [(name, display.line(text)) for name, text in used if text]
+
+    def get_queryset(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        rows = super().get_queryset(request, *args, **kwargs)
+        # The admin drops a search that it refuses, which would match everything.
+        return rows.none() if request.GET.get(SEARCH_VAR, "") != self.query else rows
 
     def get_ordering(self, request: HttpRequest, queryset: Any) -> list[Any]:
-        return list(listing.ORDERS[self.state])
+        return list(listing.ORDERS[self.parsed("state")])
 
     def get_results(self, request: HttpRequest) -> None:
-        # Ids and keys have indexes, so a search covers every row.
-        if not self.query.strip():
-            try:
-                window = listing.window(self.queryset, self.state, self.params.get(BEFORE_VAR))
-            except ValidationError as error:
-                raise IncorrectLookupParameters(error) from error
-            self.queryset = window.workflows
-            if window.end:
-                self.older_url = self.get_query_string({BEFORE_VAR: window.end})
-        super().get_results(request)
+        pass
+
+
+class WorkflowChangeList(Matching):
+    # Where to search on, if older rows were not examined.
+    older_url: str | None = None
+    window_size = listing.WINDOW
+
+    def get_results(self, request: HttpRequest) -> None:
+        self.queryset = self._bounded(self.queryset)
+        ChangeList.get_results(self, request)
+
+    def _bounded(self, matching: listing.Workflows) -> listing.Workflows:
+        for spec in self.filter_specs:
+            if spec.indexed and spec.parsed:
+                ids = listing.ids_by_index([spec.condition(spec.parsed)])
+                if len(ids) < listing.MAX_LISTED:
+                    return matching.filter(id__in=ids)
+        before = self.params.get(BEFORE_VAR)
+        try:
+            rows, end = listing.window(
+                matching, self.parsed("state"), before, self.parsed("since"), self.parsed("until")
+            )
+        except ValidationError as error:
+            raise IncorrectLookupParameters(error) from error
+        if not end:
+            return rows
+        self.older_url = self.get_query_string({BEFORE_VAR: end})
+        if before or not self.terms:
+            return rows
+        # What an index finds is shown at once, however old it is.
+        ids = listing.ids_by_index(listing.search(self.terms)[1])
+        recent = rows.values_list("id", flat=True)[: listing.MAX_LISTED]
+        return matching.filter(id__in=[*ids, *recent])
+
+    @property
+    def without_state(self) -> str:
+        return self.get_query_string(remove=["state"])
 
     @property
     def capped(self) -> bool:
-        return self.result_count == MAX_LISTED
+        return self.result_count == listing.MAX_LISTED
 
     @property
     def order_note(self) -> object:
-        return ORDER_NOTES[listing.ORDERS[self.state][0]]
+        return ORDER_NOTES[listing.ORDERS[self.parsed("state")][0]]

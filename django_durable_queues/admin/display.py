@@ -1,20 +1,24 @@
 """Values as a page shows them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Container
 from datetime import datetime, timedelta
 from pprint import pformat
 
 from django.utils.formats import date_format, number_format
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import mark_safe
+from django.utils.text import Truncator
 from django.utils.timezone import is_aware, localtime
 from django.utils.translation import gettext as _
 
 from .. import arguments, values
 from ..limits import Limits
-from ..store.load import Count
+from ..models import WorkflowStatus
+from ..store.counts import Count
 from ..text import printable, shorten
 
+ID = r"[0-9a-f]{8}-[0-9a-f-]{27}"
 MAX_SHOWN = 10_000
 # Laying out a longer value would take seconds, only for most of it to be cut.
 MAX_DECODED = 100_000
@@ -24,13 +28,59 @@ def badge(kind: str, label: object) -> str:
     return format_html('<span class="dq-badge dq-{}">{}</span>', kind, label)
 
 
-def block(text: str) -> str:
-    shown = printable(shorten(text, MAX_SHOWN), keep="\n\t")
+def state(workflow: WorkflowStatus) -> str:
+    label = _("cancelling") if workflow.cancelling else workflow.get_state_display()
+    return badge(workflow.state, label)
+
+
+def workflow(row: WorkflowStatus) -> str:
+    return format_html('{} <span class="dq-id">{}</span>', dotted(row.name), row.id)
+
+
+def link(text: object, url: str | None) -> str:
+    return format_html('<a href="{}">{}</a>', url, text) if url else format_html("{}", text)
+
+
+def linked(text: str, url: Callable[[object], str], ids: Container[str] | None = None) -> str:
+    """Plain text in which these ids, or all, are links, and what is in backticks is code."""
+
+    def mark(part: str) -> str:
+        if len(part) > 2 and part[0] == part[-1] == "`":
+            return format_html("<code>{}</code>", part[1:-1])
+        wanted = re.fullmatch(ID, part) if ids is None else part in ids
+        return link(part, url(part) if wanted else None)
+
+    parts = re.split(f"(`[^`]+`|{ID})", text)
+    return format_html_join("", "{}", ([mark(part)] for part in parts))
+
+
+def line(text: str | None, length: int = 200) -> str:
+    """A user's text, short and on one line."""
+    return printable(Truncator((text or "")[: 2 * length]).chars(length))
+
+
+def block(text: str, length: int = MAX_SHOWN) -> str:
+    shown = printable(shorten(text, length), keep="\n\t")
     return format_html('<pre class="dq-text">{}</pre>', shown)
 
 
 def number(value: int) -> str:
-    return number_format(value, force_grouping=True)
+    return str(value) if value < 1000 else number_format(value, force_grouping=True)
+
+
+def amount(value: float) -> str:
+    """With a decimal only where it matters."""
+    if value >= 10 or round(value, 1) == round(value):
+        return number(round(value))
+    return number_format(value, 1)
+
+
+def rate(per_second: float) -> str:
+    if not per_second or per_second >= 1:
+        return _("%(count)s/s") % {"count": amount(per_second)}
+    if per_second * 60 >= 1:
+        return _("%(count)s/min") % {"count": amount(per_second * 60)}
+    return _("%(count)s/h") % {"count": amount(per_second * 3600)}
 
 
 def count(count: Count) -> str:
@@ -46,12 +96,30 @@ def duration(length: timedelta) -> str:
     days, hours = divmod(hours, 24)
     parts = {"days": days, "hours": hours, "minutes": minutes, "seconds": seconds}
     if days:
-        return _("%(days)d d %(hours)d h") % parts
-    if hours:
-        return _("%(hours)d h %(minutes)d min") % parts
-    if minutes:
-        return _("%(minutes)d min %(seconds)d s") % parts
-    return _("%(seconds)d s") % parts
+        text = _("%(days)d d %(hours)d h") if hours else _("%(days)d d")
+    elif hours:
+        text = _("%(hours)d h %(minutes)d min") if minutes else _("%(hours)d h")
+    elif minutes:
+        text = _("%(minutes)d min %(seconds)d s") if seconds else _("%(minutes)d min")
+    else:
+        text = _("%(seconds)d s")
+    return text % parts
+
+
+def seconds(length: float) -> str:
+    """A duration that may be very short."""
+    if 0 < length < 1:
+        return _("%(count)s ms") % {"count": amount(length * 1000)}
+    if 0 < length < 10:
+        return _("%(count)s s") % {"count": amount(length)}
+    return duration(timedelta(seconds=length))
+
+
+def relative(value: datetime, now: datetime) -> str:
+    """How long ago or how soon, with the exact time under the pointer."""
+    ahead = value > now
+    text = _("in %(duration)s") % {"duration": duration(value - now)} if ahead else ago(now - value)
+    return format_html('<span title="{}">{}</span>', moment(value), text)
 
 
 def ago(length: timedelta) -> str:
@@ -76,6 +144,16 @@ def limits(limits: Limits) -> str:
 
 def stored_result(text: str) -> str:
     return _stored(text, lambda: _python(values.decode(text)))
+
+
+def short_value(text: str, length: int) -> str:
+    """As plain text, from the first characters of a stored value that has `length` in all."""
+    if len(text) < length:
+        return f"{text} " + _("[%(count)s characters cut]") % {"count": number(length - len(text))}
+    try:
+        return _python(values.decode(text))
+    except (ValueError, LookupError):
+        return text
 
 
 def stored_arguments(text: str) -> str:

@@ -1,11 +1,14 @@
 """The list of workers, and each one's page."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.db.models import Count, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
+from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html_join
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
@@ -13,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from ..limits import Limits
 from ..models import Worker, WorkflowStatus
 from . import display
-from .base import ReadOnlyAdmin, time_field
+from .base import Link, ReadOnlyAdmin, time_field
 from .filters import ServedQueueFilter
 
 MAX_RUNNING = 200
@@ -22,26 +25,43 @@ MAX_RUNNING = 200
 class WorkerChangeList(ChangeList):
     def get_results(self, request: HttpRequest) -> None:
         super().get_results(request)
-        # One pass for the page, since no index leads from a worker to its workflows.
-        counts = dict(_running().values_list("worker").annotate(Count("id")))
-        for worker in self.result_list:
-            worker.running_count = counts.get(worker.id, 0)
+        _count_running(self.result_list)
 
 
 def _running() -> QuerySet[WorkflowStatus]:
     return WorkflowStatus.objects.filter(state="running")
 
 
+def _count_running(workers: Iterable[Any]) -> None:
+    """One pass for all of them, since no index leads from a worker to its workflows."""
+    by_id = {worker.id: worker for worker in workers}
+    for worker in by_id.values():
+        worker.in_use = Counter()
+    for id, name, count in _running().values_list("worker", "name").annotate(Count("id")):
+        if worker := by_id.get(id):
+            worker.in_use[worker.workflows.get(name, {}).get("pool", "threads")] += count
+
+
 @admin.register(Worker)
 class WorkerAdmin(ReadOnlyAdmin):
-    list_display = ("worker", "status", "running_count", "queue_names", "heartbeat")
+    list_display = (
+        "worker",
+        "status",
+        "thread_slots",
+        "coroutine_slots",
+        "resident",
+        "version",
+        "queue_names",
+        "heartbeat",
+    )
     list_filter = (ServedQueueFilter,)
     ordering = ("host", "pid")
     search_fields = ("host", "id__iexact", "pid__iexact")
     search_help_text = _("A host, a process id or a worker's id.")
     fieldsets = (
-        (None, {"fields": ("status", "heartbeat", "lease_expires", "started")}),
-        (_("Process"), {"fields": ("id", "host", "pid", "threads", "coroutines")}),
+        (None, {"fields": [("status", "heartbeat"), ("started", "lease_expires")]}),
+        (_("Slots"), {"fields": [("thread_slots", "coroutine_slots")]}),
+        (_("Process"), {"fields": ["id", ("host", "pid"), ("version", "resident")]}),
         (_("What it serves"), {"fields": ("queue_limits", "workflow_names")}),
     )
 
@@ -51,23 +71,20 @@ class WorkerAdmin(ReadOnlyAdmin):
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[WorkerChangeList]:
         return WorkerChangeList
 
-    def render_change_form(
-        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
-    ) -> HttpResponse:
-        worker = context["original"]
-        context |= {"title": str(worker), "subtitle": None}
-        if self.may_view(request, WorkflowStatus):
-            running = _running().filter(worker=worker).only("name", "queue", "started_at")
-            rows = [
-                (
-                    w,
-                    self.detail_url(WorkflowStatus, w.id),
-                    display.duration(worker.now - w.started_at),
-                )
-                for w in running.order_by("started_at")[: MAX_RUNNING + 1]
-            ]
-            context |= {"running": rows[:MAX_RUNNING], "more_running": len(rows) > MAX_RUNNING}
-        return super().render_change_form(request, context, *args, **kwargs)
+    def describe(self, request: HttpRequest, worker: Any) -> dict[str, Any]:
+        _count_running([worker])
+        if not self.may_view(request, WorkflowStatus):
+            return {}
+        running = _running().filter(worker=worker).only("name", "queue", "started_at")
+        rows = [
+            (
+                Link(display.workflow(row), self.detail_url(WorkflowStatus, row.id)),
+                row.queue,
+                display.duration(worker.now - row.started_at),
+            )
+            for row in running.order_by("started_at")[: MAX_RUNNING + 1]
+        ]
+        return {"running": rows[:MAX_RUNNING], "more_running": len(rows) > MAX_RUNNING}
 
     @admin.display(description=_("worker"), ordering="host")
     def worker(self, worker: Worker) -> str:
@@ -81,9 +98,17 @@ class WorkerAdmin(ReadOnlyAdmin):
             return display.badge("draining", _("draining"))
         return display.badge("live", _("live"))
 
-    @admin.display(description=_("running"))
-    def running_count(self, worker: Any) -> str:
-        return display.number(worker.running_count)
+    @admin.display(description=_("threads"))
+    def thread_slots(self, worker: Any) -> str:
+        return f"{worker.in_use['threads']} / {worker.threads}"
+
+    @admin.display(description=_("coroutines"))
+    def coroutine_slots(self, worker: Any) -> str:
+        return f"{worker.in_use['coroutines']} / {worker.coroutines}"
+
+    @admin.display(description=_("memory"), ordering="memory")
+    def resident(self, worker: Worker) -> str:
+        return filesizeformat(worker.memory) if worker.memory else self.get_empty_value_display()
 
     @admin.display(description=_("last heartbeat"), ordering="-heartbeat_at")
     def heartbeat(self, worker: Any) -> str:
@@ -91,7 +116,7 @@ class WorkerAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("queues"))
     def queue_names(self, worker: Worker) -> str:
-        return Truncator(", ".join(sorted(worker.queues))).chars(60)
+        return Truncator(", ".join(sorted(worker.queues))).chars(40)
 
     @admin.display(description=_("queues"))
     def queue_limits(self, worker: Worker) -> str:

@@ -1,54 +1,99 @@
-"""The list of workflows, and each one's page."""
+"""The list of workflows, their failures by error, and each one's page."""
 
 from contextlib import suppress
-from typing import Any
-from uuid import UUID
+from functools import partial
+from typing import Any, ClassVar
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.utils.html import format_html
+from django.urls import URLPattern
+from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 
-from ..models import Worker, WorkflowStatus
+from ..api.handles import Handle
+from ..exceptions import WorkflowNotFound
+from ..models import ENDED, Queue, State, Worker, WorkflowStatus
+from ..store import details, listing
 from ..text import printable
-from . import display
-from .base import ReadOnlyAdmin, time_field
-from .changelist import CappedPaginator, WorkflowChangeList
-from .filters import QueueFilter, StateFilter, WorkflowNameFilter
+from . import display, history
+from .actions import WorkflowActions
+from .base import Link, time_field
+from .changelist import CappedPaginator
+from .filters import WORKFLOW_FILTERS
 
-MAX_FAILURES = 20
+MAX_GROUPS = 100
+# The states in which each action can find something to do.
+OFFERED = {
+    "retry": ("failed", "cancelled"),
+    "run": ("delayed",),
+    "cancel": ("enqueued", "delayed", "running", "waiting"),
+    "delete": ENDED,
+}
+# Fields that are left out where they are empty, each with the column that says so.
+OPTIONAL = {
+    "outcome": "finished_at",
+    "worker_link": "worker_id",
+    "label_links": "labels",
+    "partition": "partition_key",
+    "key": "idempotency_key",
+    "dedup": "dedup_key",
+    "timeout": "timeout",
+    "due": "due_at",
+    "expires": "expires_at",
+    "started": "started_at",
+    "finished": "finished_at",
+    "retries_used": "retries_used",
+    "crashes": "crashes",
+}
 
 
 @admin.register(WorkflowStatus)
-class WorkflowAdmin(ReadOnlyAdmin):
+class WorkflowAdmin(WorkflowActions):
     list_display = ("workflow", "state_badge", "queue", "attempt", "age")
-    list_filter = (StateFilter, QueueFilter, WorkflowNameFilter)
+    list_filter = WORKFLOW_FILTERS
     list_per_page = 50
     paginator = CappedPaginator
     # No other order has an index.
     sortable_by = ()
-    search_fields = ("id", "idempotency_key")
-    search_help_text = _("A workflow's whole id or idempotency key.")
-    fieldsets = (
-        (None, {"fields": ("state_badge", "queue_link", "call", "outcome", "worker_link")}),
-        (_("Times"), {"fields": ("created", "due", "started", "finished")}),
+    search_fields = ("id", "idempotency_key", "dedup_key", "partition_key")
+    search_help_text = _("A whole id, or an idempotency, deduplication or partition key.")
+    fieldsets: ClassVar[Any] = (
+        (None, {"fields": [("queue_link", "worker_link", "label_links"), ("call",), ("outcome",)]}),
+        (_("Times"), {"fields": [("created", "due", "expires"), ("started", "finished")]}),
         (
             _("Details"),
-            {"fields": ("id", "key", "priority", "attempt", "retries_used", "crashes")},
+            {
+                "fields": [
+                    ("id",),
+                    ("partition", "key", "dedup"),
+                    ("priority", "timeout"),
+                    ("attempt", "retries_used", "crashes"),
+                ]
+            },
         ),
     )
 
     created = time_field(WorkflowStatus, "created_at")
     due = time_field(WorkflowStatus, "due_at")
+    expires = time_field(WorkflowStatus, "expires_at")
     started = time_field(WorkflowStatus, "started_at")
     finished = time_field(WorkflowStatus, "finished_at")
 
-    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[WorkflowChangeList]:
-        return WorkflowChangeList
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("failures/", "failures", self.failures_view), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[WorkflowStatus]:
-        return super().get_queryset(request).defer("arguments", "result")
+        return super().get_queryset(request).defer(*details.LARGE)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        empty = {field for field, column in OPTIONAL.items() if not getattr(obj, column, None)}
+        fieldsets = []
+        for title, options in self.fieldsets:
+            lines = ([name for name in line if name not in empty] for line in options["fields"])
+            fieldsets.append((title, {"fields": [tuple(line) for line in lines if line]}))
+        return fieldsets
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # By default an address may filter on any column, which would scan the table.
@@ -59,62 +104,129 @@ class WorkflowAdmin(ReadOnlyAdmin):
     ) -> tuple[QuerySet[WorkflowStatus], bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        match = Q(idempotency_key__in=[term, search_term])
-        with suppress(ValueError):
-            match |= Q(id=UUID(term))
-        return queryset.filter(match), False
+        return queryset.filter(listing.search({term, search_term})[0]), False
 
-    def render_change_form(
-        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    def changelist_view(
+        self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> HttpResponse:
-        workflow = context["original"]
-        failures = list(workflow.failures.order_by("-id")[: MAX_FAILURES + 1])
-        context |= {
+        state = request.GET.get("state", "").strip().lower()
+        on_all = [
+            (action.label, self.url(WorkflowStatus, f"{action.verb}_all"))
+            for action in self.allowed(request)
+            if not state or state in OFFERED[action.verb]
+        ]
+        return super().changelist_view(request, {"on_all": on_all, **(extra_context or {})})
+
+    def failures_view(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        matching, now = self.matching(request), details.now()
+        groups = listing.by_error(matching.queryset)
+        retry_url = self.may(request, "retry") and self.url(WorkflowStatus, "retry_all")
+        rows = []
+        for group in groups[:MAX_GROUPS]:
+            filters = {"state": "failed", "name": group.name, "error": group.error_type}
+            query = matching.get_query_string(filters)
+            rows.append(
+                {
+                    "error": Link(
+                        display.line(group.error_type, 100) or "-",
+                        self.list_url(WorkflowStatus) + query,
+                    ),
+                    "name": display.dotted(group.name),
+                    "latest": Link(
+                        display.line(group.message) or _("(no message)"),
+                        self.detail_url(WorkflowStatus, group.id),
+                    ),
+                    "others": group.messages - 1,
+                    "count": display.number(group.size),
+                    "first": display.relative(group.first, now),
+                    "last": display.relative(group.last, now),
+                    "retry_url": retry_url and group.error_type and retry_url + query,
+                }
+            )
+        grouped = sum(group.size for group in groups)
+        return self.render(
+            request,
+            "workflowstatus/by_error.html",
+            _("Failures by error"),
+            rows=rows,
+            matching=matching,
+            capped=grouped if grouped == listing.MAX_LISTED else None,
+            more=len(groups) > MAX_GROUPS,
+        )
+
+    def describe(self, request: HttpRequest, workflow: Any) -> dict[str, Any]:
+        why = None
+        with suppress(WorkflowNotFound):
+            why = Handle(str(workflow.id)).why()
+        # The fields' methods are not given the request.
+        workflow.links = partial(self.link, request)
+        url = partial(self.detail_url, WorkflowStatus)
+        family = history.family(workflow, url)
+        return {
             "title": workflow.name,
             "subtitle": str(workflow.id),
-            "failures": [
-                (
-                    failure,
-                    display.moment(failure.at),
-                    display.block(failure.traceback or failure.message),
+            "state": display.state(workflow),
+            "ended": workflow.state in ENDED,
+            "why": why and display.linked(why.message, url, why.related),
+            "buttons": self.buttons(request, workflow),
+            "fork_url": self.may(request, "fork") and self.url(WorkflowStatus, "fork", workflow.id),
+            "attempts": history.attempts(workflow, request.GET.get("attempts")),
+            "steps": history.steps(workflow, request.GET.get("steps"), url),
+            "family": family,
+            "offspring": [
+                Link(
+                    f"{display.number(count.value)}{'+' * (not count.exact)} {State(state).label}",
+                    self.list_url(WorkflowStatus, parent=workflow.id, state=state),
                 )
-                for failure in failures[:MAX_FAILURES]
+                for state, count in (details.offspring(workflow.id) if family else {}).items()
             ],
-            "more_failures": len(failures) > MAX_FAILURES,
+            **history.reports(workflow),
         }
-        return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("workflow"))
     def workflow(self, workflow: WorkflowStatus) -> str:
-        name = display.dotted(workflow.name)
-        return format_html('{} <span class="dq-id">{}</span>', name, workflow.id)
+        return display.workflow(workflow)
 
     @admin.display(description=_("state"))
     def state_badge(self, workflow: WorkflowStatus) -> str:
-        label = _("cancelling") if workflow.cancelling else workflow.get_state_display()
-        return display.badge(workflow.state, label)
+        return display.state(workflow)
 
     @admin.display(description=_("created"))
     def age(self, workflow: Any) -> str:
-        created = workflow.created_at
-        shown = display.ago(workflow.now - created)
-        return format_html('<span title="{}">{}</span>', display.moment(created), shown)
+        return display.relative(workflow.created_at, workflow.now)
 
     @admin.display(description=_("queue"))
-    def queue_link(self, workflow: WorkflowStatus) -> str:
-        url = self.list_url(WorkflowStatus, queue=workflow.queue)
-        return format_html('<a href="{}">{}</a>', url, workflow.queue)
+    def queue_link(self, workflow: Any) -> str:
+        return display.link(*workflow.links(Queue, workflow.queue, workflow.queue))
 
     @admin.display(description=_("worker"))
-    def worker_link(self, workflow: WorkflowStatus) -> str:
+    def worker_link(self, workflow: Any) -> str:
         # The worker may have gone since the workflow was read.
-        if workflow.worker_id and (worker := Worker.objects.filter(id=workflow.worker_id).first()):
-            return format_html('<a href="{}">{}</a>', self.detail_url(Worker, worker.id), worker)
+        if worker := Worker.objects.filter(id=workflow.worker_id).first():
+            return display.link(*workflow.links(Worker, worker.id, worker))
         return self.get_empty_value_display()
 
+    @admin.display(description=_("labels"))
+    def label_links(self, workflow: Any) -> str:
+        links = (
+            (self.list_url(WorkflowStatus, label=x), display.line(x, 255)) for x in workflow.labels
+        )
+        return format_html_join(" ", '<a class="dq-badge" href="{}">{}</a>', links)
+
+    @admin.display(description=_("partition key"))
+    def partition(self, workflow: Any) -> str:
+        url = self.list_url(WorkflowStatus, queue=workflow.queue, key=workflow.partition_key)
+        return display.link(printable(workflow.partition_key), url)
+
     @admin.display(description=_("idempotency key"))
-    def key(self, workflow: WorkflowStatus) -> str:
-        return printable(workflow.idempotency_key or "") or self.get_empty_value_display()
+    def key(self, workflow: Any) -> str:
+        return printable(workflow.idempotency_key)
+
+    @admin.display(description=_("deduplication key"))
+    def dedup(self, workflow: Any) -> str:
+        return printable(workflow.dedup_key)
 
     @admin.display(description=_("arguments"))
     def call(self, workflow: WorkflowStatus) -> str:

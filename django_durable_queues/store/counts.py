@@ -95,10 +95,10 @@ def oldest_waits() -> dict[str, dict[str, timedelta]]:
     return waits
 
 
-def by_state() -> dict[str, dict[str, Count]]:
-    """By queue, then by state."""
+def by_state(done: bool = False) -> dict[str, dict[str, Count]]:
+    """By queue, then by state. Succeeded and cancelled, which have no index by queue, if `done`."""
     counts: dict[str, dict[str, Count]] = defaultdict(dict)
-    capped = set()
+    capped = {"succeeded", "cancelled"} if done else set()
     for queue, state, value, exact in db.execute(COUNTS, {"counted": MAX_COUNTED}):
         counts[queue][state] = Count(value, exact)
         if not exact:

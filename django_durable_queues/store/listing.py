@@ -1,13 +1,25 @@
 """Listing workflows along the indexes that claims need anyway, so that no list reads them all."""
 
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
+from uuid import UUID
 
-from django.db.models import QuerySet
+from django.core.exceptions import EmptyResultSet
+from django.db.models import Q, QuerySet
 
 from ..models import WorkflowStatus
+from ..models.workflow import UNSTARTED
+from . import counts, db
+from .db import FAILURE
 
 # How many rows a filter examines at a time where no index can answer it.
 WINDOW = 200_000
+# The most that a list counts and pages through.
+MAX_LISTED = 5000
+# How far the clock in an id, which is its caller's, may be from the database's.
+SKEW = timedelta(minutes=5)
 
 Workflows = QuerySet[WorkflowStatus]
 
@@ -31,18 +43,98 @@ class Window(NamedTuple):
     end: Any = None
 
 
-def window(workflows: Workflows, state: str | None, before: str | None = None) -> Window:
-    """Keep a list that may span the whole history to the newest `WINDOW` rows before a point."""
+def window(
+    workflows: Workflows,
+    state: str | None,
+    before: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Window:
+    """Keep a list that may span the whole history to the newest `WINDOW` rows before a point.
+
+    `since` and `until` are the bounds on creation that `workflows` has, which save windows.
+    """
     if state is None:
         column, history = "id", WorkflowStatus.objects.all()
     elif state in DONE:
         column, history = "finished_at", WorkflowStatus.objects.filter(state__in=DONE)
     else:
         return Window(workflows)
-    if before:
-        older = {f"{column}__lt": before}
-        history, workflows = history.filter(**older), workflows.filter(**older)
+    older = Q(**{f"{column}__lt": before}) if before else Q()
+    end = _end(history.filter(older), column)
+    if end and until and state is None and (first := _first_id(until + SKEW)) < end:
+        older = Q(id__lt=first)
+        end = _end(history.filter(older), column)
+    if not end:
+        return Window(workflows.filter(older))
+    last = since and end < (since if state else _first_id(since - SKEW))
+    return Window(workflows.filter(older, **{f"{column}__gte": end}), None if last else end)
+
+
+def _end(history: Workflows, column: str) -> Any:
     edge = list(history.order_by(f"-{column}").values_list(column, flat=True)[WINDOW - 1 :][:2])
-    if len(edge) < 2:
-        return Window(workflows)
-    return Window(workflows.filter(**{f"{column}__gte": edge[0]}), edge[0])
+    return edge[0] if len(edge) == 2 else None
+
+
+def _first_id(moment: datetime) -> UUID:
+    return UUID(int=max(0, int(moment.timestamp() * 1000)) << 80)
+
+
+def ids_by_index(conditions: Iterable[Q]) -> list[UUID]:
+    """Up to `MAX_LISTED` matches of each condition, which must have an index."""
+    first, *others = (
+        WorkflowStatus.objects.filter(each).values_list("id", flat=True)[:MAX_LISTED]
+        for each in conditions
+    )
+    with counts.reading():
+        # The planner expects a scan to meet the limit early, which it never does for a rare value.
+        db.execute("SET LOCAL enable_seqscan = off")
+        ids = list(first.union(*others, all=True) if others else first)
+        db.execute("SET LOCAL enable_seqscan TO DEFAULT")
+    return ids
+
+
+def search(terms: Collection[str]) -> tuple[Q, list[Q]]:
+    """The condition for an id or key, and the parts of it that an index answers."""
+    anywhere = [Q(idempotency_key__in=terms)]
+    for term in terms:
+        with suppress(ValueError):
+            anywhere.append(Q(id=UUID(term)))
+    dedup, partition = Q(dedup_key__in=terms), Q(partition_key__in=terms)
+    active = [Q(state="enqueued"), Q(state="running"), Q(holds_turn=True)]
+    indexed = [*anywhere, dedup & UNSTARTED, *(partition & each for each in active)]
+    return Q(*anywhere, dedup, partition, _connector=Q.OR), indexed
+
+
+class Group(NamedTuple):
+    error_type: str
+    name: str
+    size: int
+    first: datetime
+    last: datetime
+    # The latest one, its message, and how many different messages there are.
+    id: str
+    message: str
+    messages: int
+
+
+GROUPS = f"""
+SELECT coalesce(error_type, ''), name, count(*), min(finished_at), max(finished_at),
+    (array_agg(id::text ORDER BY finished_at DESC))[1],
+    (array_agg(coalesce(message, '') ORDER BY finished_at DESC))[1], count(DISTINCT message)
+FROM ({{latest}}) failed(id, name, finished_at) LEFT JOIN LATERAL (
+    SELECT error_type, left(message, 400) AS message FROM {FAILURE} WHERE workflow_id = failed.id
+    ORDER BY id + 0 DESC LIMIT 1) failure ON true
+GROUP BY 1, 2 ORDER BY 3 DESC, 5 DESC
+"""
+
+
+def by_error(workflows: Workflows) -> list[Group]:
+    """The last `MAX_LISTED` of these that failed, by error and name, the commonest first."""
+    failed = workflows.filter(state="failed").order_by("-finished_at")
+    latest = failed.values_list("id", "name", "finished_at")[:MAX_LISTED]
+    with counts.reading(), suppress(EmptyResultSet), db.connection().cursor() as cursor:
+        sql, params = latest.query.get_compiler(latest.db).as_sql()
+        cursor.execute(GROUPS.format(latest=sql), params)
+        return [Group(*row) for row in cursor.fetchall()]
+    return []

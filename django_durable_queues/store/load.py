@@ -44,6 +44,8 @@ class Load:
     delayed: Count
     waiting: Count
     failed: Count
+    succeeded: Count
+    cancelled: Count
     oldest_wait: timedelta | None
     # Workflows that succeeded or failed a second, in about the last minute.
     throughput: float
@@ -94,10 +96,13 @@ class Load:
         return not self.workers and bool(self.running or any(count.value for count in counts))
 
 
-def read(declared: Mapping[str, Limits]) -> dict[str, Load]:
-    """The load of every queue that is declared here, was ever served or has work, by name."""
+def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
+    """The load of every queue that is declared here, was ever served or has work, by name.
+
+    Succeeded and cancelled workflows are counted only if `done`.
+    """
     with counts.reading():
-        by_state, waits = counts.by_state(), counts.oldest_waits()
+        by_state, waits = counts.by_state(done), counts.oldest_waits()
         throughput = samples.throughput(by_state)
         meter = Meter()
         rows = list(Queue.objects.annotate(now=Now()))
@@ -126,6 +131,8 @@ def read(declared: Mapping[str, Limits]) -> dict[str, Load]:
             delayed=count["delayed"],
             waiting=count["waiting"],
             failed=count["failed"],
+            succeeded=count["succeeded"],
+            cancelled=count["cancelled"],
             oldest_wait=max(backlog.values(), default=None),
             throughput=throughput.get(name, 0.0),
             usage=usage,

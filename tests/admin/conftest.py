@@ -4,12 +4,16 @@ import pytest
 from django.contrib.auth.models import Permission
 from django.db import connections
 from playwright.sync_api import sync_playwright
+from pytest_django.live_server_helper import LiveServer
 
 
-def add_strict_policy(route):
-    response = route.fetch(max_redirects=0)
-    policy = {"content-security-policy": "default-src 'self'"}
-    route.fulfill(response=response, headers=response.headers | policy)
+def strict_policy(get_response):
+    def middleware(request):
+        response = get_response(request)
+        response["Content-Security-Policy"] = "default-src 'self'; form-action 'self'"
+        return response
+
+    return middleware
 
 
 @pytest.fixture
@@ -26,7 +30,17 @@ def staff(client, django_user_model):
 
 
 @pytest.fixture
-def page(live_server, admin_client, settings, monkeypatch):
+def server(transactional_db, settings):
+    """Not `live_server`, which keeps the middleware of the first test that uses it."""
+    settings.MIDDLEWARE = [f"{__name__}.strict_policy", *settings.MIDDLEWARE]
+    settings.ALLOWED_HOSTS = ["localhost"]
+    server = LiveServer("localhost")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def page(server, admin_client, settings, monkeypatch):
     """A superuser's tab in Chromium, under a strict Content-Security-Policy.
 
     The test fails if the browser reports an error, as it does for anything that the policy blocks.
@@ -42,14 +56,14 @@ def page(live_server, admin_client, settings, monkeypatch):
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        context = browser.new_context(base_url=live_server.url)
+        context = browser.new_context(base_url=server.url)
         context.add_cookies(
-            [{"name": name, "value": admin_client.cookies[name].value, "url": live_server.url}]
+            [{"name": name, "value": admin_client.cookies[name].value, "url": server.url}]
         )
-        context.route(f"{live_server.url}/admin/**", add_strict_policy)
         page = context.new_page()
         page.on("console", record)
         page.on("pageerror", errors.append)
+        assert "default-src" in page.goto("/admin/").headers["content-security-policy"]
         yield page
         browser.close()
         # For the same reason, queries made in this block had a connection of their own.

@@ -59,6 +59,12 @@ def test_the_oldest_wait_is_found_behind_other_work(fields):
     assert load.read({})["default"].oldest_wait // timedelta(hours=1) == 2
 
 
+def test_the_page_counts_every_state(admin_client):
+    for count, state in enumerate(["delayed", "waiting", "failed", "succeeded", "cancelled"], 1):
+        add(count, state)
+        assert f">{count} {state}</a>" in admin_client.get(LOAD).text
+
+
 def test_work_with_no_live_worker_is_warned_of(admin_client):
     add(queue="heavy")
     add(1, "failed", queue="limited")

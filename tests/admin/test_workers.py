@@ -17,7 +17,15 @@ def test_the_list_shows_status_and_running_count(admin_client, fields, status):
     add(3, "running", worker=add_worker("a", **fields))
     text = admin_client.get(WORKERS).text
     assert f">{status}</span>" in text
-    assert '<td class="field-running_count">3</td>' in text
+    assert '<td class="field-thread_slots">3 / 4</td>' in text
+    assert '<td class="field-coroutine_slots">0 / 4</td>' in text
+
+
+def test_the_list_shows_version_and_memory(admin_client):
+    add_worker("a", version="0badc0de", memory=80 * 2**20)
+    text = admin_client.get(WORKERS).text
+    assert "0badc0de" in text
+    assert "80.0\N{NO-BREAK SPACE}MB" in text
 
 
 def test_workers_are_found_by_queue_host_pid_and_id(admin_client):

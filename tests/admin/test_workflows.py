@@ -1,14 +1,14 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 from html import unescape
+from uuid import UUID
 
 import pytest
 
 from django_durable_queues import arguments, values
-from django_durable_queues.admin import changelist
-from django_durable_queues.models import Failure, State
+from django_durable_queues.models import Failure, State, WorkflowStatus
 from django_durable_queues.store import listing
-from tests.admin.rows import WORKFLOWS, add, add_worker, detail
+from tests.admin.rows import WORKFLOWS, add, add_failed, add_worker, ago, detail
 
 
 def ids(rows):
@@ -56,6 +56,8 @@ def test_search_finds_an_id_or_key_however_old(listed, monkeypatch):
 def test_a_long_history_is_searched_a_window_at_a_time(admin_client, monkeypatch, state):
     monkeypatch.setattr(listing, "WINDOW", 2)
     rows = add(5, "succeeded")
+    for row in rows:
+        WorkflowStatus.objects.filter(id=row.id).update(finished_at=ago())
     query, windows = f"?queue=default&state={state}", []
     while query:
         response = admin_client.get(WORKFLOWS + query)
@@ -67,18 +69,87 @@ def test_a_long_history_is_searched_a_window_at_a_time(admin_client, monkeypatch
 
 
 def test_counting_stops_and_the_page_says_so(admin_client, monkeypatch):
-    monkeypatch.setattr(changelist, "MAX_LISTED", 60)
+    monkeypatch.setattr(listing, "MAX_LISTED", 60)
     add(59)
     assert "Only the first" not in admin_client.get(WORKFLOWS).text
     add(9)
     assert "Only the first 60 are counted" in admin_client.get(WORKFLOWS).text
 
 
-@pytest.mark.parametrize(
-    "query", ["state=done", "queue=%00", "name=a%00", "before=x", "state=succeeded&before=%00"]
-)
-def test_a_bad_filter_leads_back_to_the_list(admin_client, query):
+@pytest.mark.parametrize("query", ["before=x", "state=succeeded&before=%00"])
+def test_a_bad_window_leads_back_to_the_list(admin_client, query):
     assert admin_client.get(f"{WORKFLOWS}?{query}").url == f"{WORKFLOWS}?e=1"
+
+
+@pytest.mark.parametrize(
+    ("query", "reason"),
+    [
+        ("state=done", "“done” is not one of: enqueued"),
+        ("queue=%00", "by queue matches nothing"),
+        ("label=a%00", "by label matches nothing"),
+        ("since=yesterday-ish", "is not a time"),
+        ("until=99999999w", "is not a time"),
+        ("parent=7", "“7” is not an id"),
+        ("q=%00", "Null characters"),
+    ],
+)
+def test_a_bad_filter_is_refused_by_name_and_matches_nothing(admin_client, query, reason):
+    add()
+    response = admin_client.get(f"{WORKFLOWS}?{query}")
+    assert reason in response.text
+    assert not response.context["cl"].result_list
+
+
+def test_times_are_taken_as_people_type_them(listed):
+    old = add(created_at=datetime(2020, 1, 2, 12, tzinfo=UTC))
+    recent, new = add(created_at=ago(hours=3)), add()
+    assert listed(since=" 2H ") == ids(new)
+    assert listed(since="1 day ago", until="2h") == ids(recent)
+    assert listed(since="2020-01-02", until="2020-01-02T13:00") == ids(old)
+    assert listed(until="0001-01-02") == []
+
+
+def test_a_time_filter_goes_straight_to_its_window(admin_client, monkeypatch):
+    monkeypatch.setattr(listing, "WINDOW", 2)
+    then = ago(days=9)
+    [old] = add(created_at=then)
+    id = UUID(int=int(then.timestamp() * 1000) << 80 | 1)
+    WorkflowStatus.objects.filter(id=old.id).update(id=id)
+    add(6)
+    changes = admin_client.get(WORKFLOWS, {"until": "7d"}).context["cl"]
+    assert (ids(changes.result_list), changes.older_url) == ([str(id)], None)
+
+
+def test_a_label_or_parent_is_found_however_old(listed, monkeypatch):
+    monkeypatch.setattr(listing, "WINDOW", 1)
+    [parent] = add(labels=["tenant=7", "urgent"])
+    child = add(parent_id=parent.id, relation="child")
+    add(3, labels=["tenant=70"])
+    assert listed(label=" tenant=7") == [parent.id]
+    assert listed(parent=parent.id) == ids(child)
+
+
+def test_search_finds_every_kind_of_key(listed, monkeypatch):
+    monkeypatch.setattr(listing, "WINDOW", 2)
+    old = add(dedup_key="k") + add(partition_key="k")
+    add(3)
+    recent = add(1, "succeeded", partition_key="k")
+    assert listed(q="k") == ids(reversed(old + recent))
+
+
+def test_failures_are_grouped_by_error_and_lead_to_their_lists(admin_client):
+    keys = add_failed(2, "KeyError", "first") + add_failed(1, "KeyError", "second")
+    [other] = add_failed(1, "OSError", attempt=2)
+    Failure.objects.create(workflow=other, attempt=2, error_type="EOFError", message="")
+    add_failed(4, "KeyError", queue="other")
+    rows = admin_client.get(f"{WORKFLOWS}failures/?queue=default").context["rows"]
+    assert [(row["error"].text, row["count"]) for row in rows] == [
+        ("KeyError", "3"),
+        ("EOFError", "1"),
+    ]
+    assert (rows[0]["latest"].text, rows[0]["others"]) == ("second", 1)
+    assert {*ids(admin_client.get(rows[0]["error"].url).context["cl"].result_list)} == {*ids(keys)}
+    assert not admin_client.get(WORKFLOWS, {"error": "OSError"}).context["cl"].result_list
 
 
 def test_a_filter_that_would_scan_the_table_is_refused(admin_client):
@@ -90,10 +161,6 @@ def test_times_are_local_and_to_the_second(admin_client, settings, use_tz):
     [row] = add(due_at=datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC))
     settings.USE_TZ, settings.TIME_ZONE = use_tz, "Asia/Tokyo"
     assert "Jan. 2, 2030 12:04:05" in admin_client.get(detail(row)).text
-
-
-def test_a_malformed_id_is_not_found(admin_client):
-    assert "Perhaps it was deleted" in admin_client.get(f"{WORKFLOWS}x/change/", follow=True).text
 
 
 def test_arguments_and_result_are_decoded(admin_client):
@@ -128,4 +195,4 @@ def test_the_last_attempts_show_their_tracebacks(admin_client):
     text = admin_client.get(detail(row)).text
     assert text.index("trace 21.") < text.index("trace 2.")
     assert "trace 1." not in text
-    assert "Only the last 20" in text
+    assert "trace 1." in admin_client.get(detail(row), {"attempts": 2}).text

@@ -1,0 +1,179 @@
+"""The load of one queue or of all, as the pages show it."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpRequest
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from ..limits import Limits
+from ..models import Queue, State, Worker, WorkflowStatus
+from ..models.queue import FOREVER
+from ..store import warnings
+from ..store.counts import Count
+from ..store.load import Load
+from ..store.usage import MAX_KEYS, Usage
+from . import display
+from .base import Link, ReadOnlyAdmin
+
+# For each code of what binds a queue: the badge's kind and its text.
+BINDS = {
+    "paused": ("draining", _("paused")),
+    "no_worker": ("expired", _("no worker")),
+    "unknown_workflow": ("expired", _("unknown workflow")),
+    "halted": ("expired", _("halted")),
+    "concurrency": ("running", _("at its limit")),
+    "worker_concurrency": ("running", _("at each worker's limit")),
+    "host_concurrency": ("running", _("at each host's limit")),
+    "partition_concurrency": ("running", _("at a key's limit")),
+    "rate_limit": ("running", _("rate limited")),
+    "workers_busy": ("delayed", _("workers busy")),
+    "behind": ("running", _("in order")),
+}
+OTHER_STATES = [State.DELAYED, State.WAITING, State.FAILED, State.SUCCEEDED, State.CANCELLED]
+
+
+class Overview:
+    """Links lead only to what the reader may view."""
+
+    def __init__(self, admin: ReadOnlyAdmin, request: HttpRequest, loads: Collection[Load]) -> None:
+        self.admin, self.loads = admin, loads
+        self.lists = {
+            model: admin.list_url(model)
+            for model in (WorkflowStatus, Worker)
+            if admin.may_view(request, model)
+        }
+        self.link = partial(admin.link, request)
+        self.found = warnings.read(loads)
+        self.halted = {each.queue for each in self.found if each.code == "halted"}
+
+    @property
+    def refresh(self) -> int:
+        """Seconds between refreshes, which grow with what one costs the workers' database."""
+        unfinished = self._total("enqueued", "delayed", "waiting", "failed").value
+        throughput = sum(load.throughput for load in self.loads)
+        return min(20, int(2 + len(self.loads) / 10 + unfinished / 5000 + throughput / 200))
+
+    def warnings(self) -> list[tuple[str, Link | None]]:
+        """Many queues that lack a worker share one warning."""
+        found, shown = self.found, []
+        unserved = [each.queue or "" for each in found if each.code == "no_worker"]
+        if len(unserved) > 1:
+            message = gettext(
+                "These queues have work, but no live worker serves them: %(queues)s. "
+                "Start one with manage.py runworkers."
+            )
+            shown.append((message % {"queues": display.line(", ".join(unserved), 500)}, None))
+            found = [each for each in found if each.code != "no_worker"]
+        return [*shown, *((each.message, self._remedy(each)) for each in found)]
+
+    def _remedy(self, warning: Any) -> Link | None:
+        if warning.workflow:
+            return self.link(WorkflowStatus, warning.workflow, gettext("Open the workflow"))
+        if warning.code == "unknown_workflow":
+            [name, *_others] = next(x.unknown for x in self.loads if x.queue.name == warning.queue)
+            url = self._url(WorkflowStatus, queue=warning.queue, name=name, state="enqueued")
+            return Link(gettext("List them"), url)
+        return None
+
+    def totals(self, **filters: str) -> list[tuple[object, str]]:
+        def counted(state: str, count: Count) -> str:
+            return self._count(count, WorkflowStatus, state=state, **filters)
+
+        running = Count(sum(load.running for load in self.loads))
+        waits = [load.oldest_wait for load in self.loads if load.oldest_wait is not None]
+        return [
+            (_("Running"), counted("running", running)),
+            (_("Backlog"), counted("enqueued", self._total("enqueued"))),
+            (_("Oldest wait"), display.duration(max(waits)) if waits else "-"),
+            (_("Throughput"), display.rate(sum(load.throughput for load in self.loads))),
+            (_("Failed"), counted("failed", self._total("failed"))),
+        ]
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [self.row(load) for load in self.loads]
+
+    def row(self, load: Load) -> dict[str, Any]:
+        name, wait, drain = load.queue.name, load.oldest_wait, load.time_to_drain
+        listed = partial(self._count, model=WorkflowStatus, queue=name)
+        url = self.admin.detail_url(Queue, name)
+        workers = ngettext("%(count)d worker", "%(count)d workers", load.workers)
+        return {
+            "name": name,
+            "url": url,
+            "toggle_url": url.removesuffix("change/") + ("resume/" if load.paused else "pause/"),
+            "paused": load.paused,
+            "status": self._status(load),
+            "usage": [usage(each, load.queue) for each in load.usage],
+            "running": listed(Count(load.running), state="running"),
+            "enqueued": listed(load.enqueued, state="enqueued"),
+            "oldest_wait": "-" if wait is None else display.duration(wait),
+            "throughput": display.rate(load.throughput) if load.throughput else "-",
+            "drain": "-" if drain is None else display.duration(drain),
+            "workers": display.link(
+                workers % {"count": load.workers},
+                self._url(Worker, queue=name) if load.workers else None,
+            ),
+            "others": [
+                (state.value, listed(count, label=state.label, state=state.value))
+                for state in OTHER_STATES
+                if (count := getattr(load, state.value)).value
+            ],
+        }
+
+    def estimated(self) -> bool:
+        return not self._total("enqueued", *OTHER_STATES).exact
+
+    def _status(self, load: Load) -> str:
+        code = "no_worker" if load.unserved and not load.paused else load.binds
+        if code == "behind" and load.queue.name in self.halted:
+            code = "halted"
+        until = load.queue.paused_until
+        if code == "paused" and until and until.year < FOREVER.year - 1:
+            left = display.duration(until - load.queue.now)  # type: ignore[attr-defined]
+            return display.badge(
+                "draining", gettext("paused for %(duration)s") % {"duration": left}
+            )
+        if code:
+            return display.badge(*BINDS[code])
+        if load.running or load.enqueued.value or load.throughput:
+            return display.badge("live", _("active"))
+        return display.badge("idle", _("idle"))
+
+    def _total(self, *states: str) -> Count:
+        counts = [getattr(load, state) for load in self.loads for state in states]
+        return Count(sum(each.value for each in counts), all(each.exact for each in counts))
+
+    def _count(self, count: Count, model: Any, label: object = "", **filters: str) -> str:
+        text = f"{display.count(count)} {label}".rstrip()
+        return display.link(text, self._url(model, **filters) if count.value else None)
+
+    def _url(self, model: Any, **filters: str) -> str | None:
+        return f"{self.lists[model]}?{urlencode(filters)}" if model in self.lists else None
+
+
+def limit_value(limits: Limits, name: str) -> str:
+    """One limit as its field takes it. Empty if there is none."""
+    value = getattr(limits, name)
+    return " + ".join(map(str, value)) if isinstance(value, tuple) else str(value or "")
+
+
+def usage(one: Usage, queue: Queue) -> dict[str, Any]:
+    if one.keys:
+        count = display.number(one.keys) + "+" * (one.used is None and one.keys >= MAX_KEYS)
+        text = ngettext("%(count)s key", "%(count)s keys", one.keys) % {"count": count}
+    elif one.used is None or not one.size:
+        text = ""
+    else:
+        text = f"{display.number(one.used)} / {display.number(one.size)}"
+    return {
+        "limit": one.limit,
+        "value": one.rate or limit_value(queue.limits, one.limit),
+        "overridden": one.limit in queue.overrides,
+        "text": text,
+        "percent": str(100 if one.keys else 100 * (one.used or 0) // (one.size or 1)),
+        "binds": one.binds,
+    }
