@@ -34,6 +34,9 @@ ENDED = "('succeeded', 'failed', 'cancelled')"
 NOW = "statement_timestamp()"
 NEXT_POSITION = f"nextval((SELECT pg_get_serial_sequence('{WORKFLOW}', 'position')::regclass))"
 
+# A connection of our own may have a longer one, as its `begin`.
+BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED"
+
 MAX_BATCH_BYTES = 4 * 2**20
 
 Row = tuple[Any, ...]
@@ -63,7 +66,7 @@ def atomic() -> Iterator[None]:
         if outermost:
             # In place of the BEGIN that psycopg would send, so it costs no round trip.
             with wrapper.wrap_database_errors:
-                wrapper.connection.pgconn.exec_(b"BEGIN ISOLATION LEVEL READ COMMITTED")
+                wrapper.connection.pgconn.exec_(getattr(wrapper, "begin", BEGIN))
         yield
 
 

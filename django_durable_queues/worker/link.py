@@ -14,6 +14,7 @@ from ..store import db, prepared, sessions, wake
 from ..store.db import Row, Statement
 from . import log
 from .pipeline import Pipeline
+from .pooled import PooledPipeline
 
 OUTAGE = (OperationalError, InterfaceError)
 RECONNECT_INTERVAL = 0.25
@@ -54,16 +55,21 @@ class Link:
     def connect(self, listen: bool = False) -> None:
         self.wrapper.ensure_connection()
         raw = self.wrapper.connection
-        # Behind a pooler, nothing that is set, prepared or listened for outlasts a transaction.
+        # Behind a pooler, nothing that is set or listened for outlasts a transaction.
         with self.wrapper.wrap_database_errors:
             self.pooled = prepared.is_pooled(raw)
-        if not self.pooled:
+        if self.pooled:
+            configure = Statement(CONFIGURE, {"settings": self.settings, "local": True})
+            self.pipeline: Pipeline = PooledPipeline(raw, conf.get().lease, configure)
+            literally = psycopg.ClientCursor(raw).mogrify(*configure)
+            self.wrapper.begin = db.BEGIN + f"; {literally}".encode()
+        else:
+            self.pipeline = Pipeline(raw, conf.get().lease)
             db.execute(CONFIGURE, {"settings": self.settings, "local": False})
             raw.prepare_threshold = 0
             if listen:
                 raw.add_notify_handler(lambda notice: self.hints.add(notice.payload))
                 db.execute(f"LISTEN {wake.CHANNEL}")
-        self.pipeline = Pipeline(raw, prepare=not self.pooled, timeout=conf.get().lease)
         self.raw = raw
         if self.down_since is not None:
             log.warning(
@@ -83,18 +89,9 @@ class Link:
     def run(self, statements: Sequence[Statement]) -> list[list[Row]]:
         """Run the statements in one transaction and one round trip, and return each one's rows."""
         assert self.raw is not None
-        wanted = slice(None)
-        if self.pooled:
-            statements = [
-                Statement("BEGIN ISOLATION LEVEL READ COMMITTED", {}),
-                Statement(CONFIGURE, {"settings": self.settings, "local": True}),
-                *statements,
-                Statement("COMMIT", {}),
-            ]
-            wanted = slice(2, -1)
         with self.wrapper.wrap_database_errors:
             try:
-                return self.pipeline.run(statements, self.meanwhile)[wanted]
+                return self.pipeline.run(statements, self.meanwhile)
             finally:
                 self._take_hints()
                 if self.raw.pgconn.transaction_status == TransactionStatus.INERROR:

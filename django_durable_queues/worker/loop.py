@@ -1,5 +1,6 @@
 """Running executions and storing what they produce. `Dequeuer` adds the claiming."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -11,6 +12,7 @@ from ..durable.run import Saving
 from ..store.checkpoints import Checkpoint, histories
 from ..store.db import Row
 from ..store.survey import Survey, survey
+from ..store.wake import WINDOW
 from . import threads
 from .clock import Clock
 from .coroutines import Coroutines
@@ -21,6 +23,8 @@ from .link import OUTAGE, RECONNECT_INTERVAL, Link
 from .options import GRACE, Options
 from .outbox import Item, Outbox
 from .slots import LARGE_BATCH, THREADS
+
+POOLED_POLL = 0.1
 
 
 class Loop(ABC):
@@ -34,7 +38,7 @@ class Loop(ABC):
         self.threads = threads.Threads()
         self.running: dict[tuple[str, int], Execution] = {}
         self.unlaunched: list[Execution] = []
-        self.survey_at = 0.0
+        self.survey_at = self.started_at = 0.0
         self.database_clock = Clock()
 
     @cached_property
@@ -65,17 +69,22 @@ class Loop(ABC):
                 if (pause := self.turn()) is None:
                     self.give_up()
                     return self.events.flush()
-                if (
-                    pause > 0
-                    and not self.link.hints
-                    and self.inbox.sleep(pause, self.link.fileno())
-                ):
-                    self.link.receive()
+                if pause > 0 and not self.link.hints:
+                    self.sleep(pause)
             except OUTAGE as error:
                 self.launch()
                 self.link.drop(error)
                 time.sleep(RECONNECT_INTERVAL)
                 self.collect()
+
+    def sleep(self, pause: float) -> None:
+        """Behind a pooler no hint arrives, so it looks instead: sooner, the later it had work."""
+        patience = (time.monotonic() - self.started_at) / 10 if self.link.pooled else math.inf
+        patience = max(patience, WINDOW)
+        if self.inbox.sleep(min(pause, patience), self.link.fileno()):
+            self.link.receive()
+        elif patience < pause and not self.inbox.items:
+            self.survey_at = 0
 
     def read_histories(self, executions: Sequence[Execution]) -> None:
         if resumed := {e.id: e for e in executions if e.claim > 1 and not e.suspect}:
@@ -88,6 +97,7 @@ class Loop(ABC):
     def start(self, executions: Sequence[Execution]) -> None:
         self.running.update((execution.key, execution) for execution in executions)
         self.unlaunched += executions
+        self.started_at = time.monotonic()
         # Bodies take the GIL. If many wait for the next statements to be sent, they run while the
         # database works instead of before it does.
         if len(executions) < LARGE_BATCH:
@@ -124,7 +134,8 @@ class Loop(ABC):
         ((row,),) = self.link.run([survey(self.id, [id for id, _ in self.running], queues)])
         found = Survey(*row)
         self.database_clock.set(found.now, asked_at)
-        self.survey_at = time.monotonic() + conf.get().poll_interval
+        interval = min(conf.get().poll_interval, POOLED_POLL if self.link.pooled else math.inf)
+        self.survey_at = time.monotonic() + interval
         for execution in self.running.values() if found.cancelling else ():
             if execution.id in found.cancelling:
                 execution.cancel()

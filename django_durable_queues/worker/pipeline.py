@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 import psycopg
 from psycopg.adapt import Transformer
-from psycopg.errors import error_from_result
+from psycopg.errors import InvalidSqlStatementName, error_from_result
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
 from ..store.db import Row, Statement
 
 PLACEHOLDER = re.compile(r"%\((\w+)\)s")
+PREPARED = b"SELECT name FROM pg_prepared_statements"
 
 
 class Query(NamedTuple):
@@ -36,31 +37,39 @@ def to_query(sql: str) -> Query:
     return Query(f"dq_{blake2b(text, digest_size=12).hexdigest()}".encode(), text, names)
 
 
+def to_texts(query: Query, params: dict[str, object]) -> list[bytes | None]:
+    given = (params[name] for name in query.parameters)
+    return [None if value is None else str(value).encode() for value in given]
+
+
 class Pipeline:
-    def __init__(self, raw: psycopg.Connection[Row], prepare: bool, timeout: float) -> None:
+    def __init__(self, raw: psycopg.Connection[Row], timeout: float) -> None:
         self.pgconn = raw.pgconn
         self.loader = Transformer(raw)
-        self.prepared: set[bytes] | None = set() if prepare else None
+        self.prepared: set[bytes] = set()
         self.timeout = timeout
 
     def run(self, statements: Sequence[Statement], sent: Callable[[], object]) -> list[list[Row]]:
         """Return each statement's rows. `sent` is called while the server works."""
+        try:
+            return self._run(statements, sent)
+        except InvalidSqlStatementName:
+            # After a rollback psycopg may deallocate all statements, not only its own.
+            self.prepared = {name.encode() for (name,) in self._rows(self.pgconn.exec_(PREPARED))}
+            return self._run(statements, sent)
+
+    def _run(self, statements: Sequence[Statement], sent: Callable[[], object]) -> list[list[Row]]:
         pgconn = self.pgconn
         queries = [to_query(sql) for sql, _ in statements]
         for query in queries:
-            if self.prepared is not None and query.name not in self.prepared:
+            if query.name not in self.prepared:
                 pgconn.enter_pipeline_mode()
                 pgconn.send_prepare(query.name, query.sql)
                 self._exchange(lambda: None)
                 self.prepared.add(query.name)
         pgconn.enter_pipeline_mode()
         for query, (_, params) in zip(queries, statements, strict=True):
-            given = (params[name] for name in query.parameters)
-            texts = [None if value is None else str(value).encode() for value in given]
-            if self.prepared is None:
-                pgconn.send_query_params(query.sql, texts)
-            else:
-                pgconn.send_query_prepared(query.name, texts)
+            pgconn.send_query_prepared(query.name, to_texts(query, params))
         return [self._rows(result) for result in self._exchange(sent)]
 
     def _rows(self, result: PGresult) -> list[Row]:
