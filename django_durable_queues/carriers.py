@@ -95,5 +95,5 @@ def _all(managers: Iterator[AbstractContextManager[object]]) -> Iterator[None]:
     with ExitStack() as stack:
         for manager in managers:
             manager.__enter__()
-            stack.push(lambda *error, leave=manager.__exit__: leave(*error) and None)  # type: ignore[misc]
+            stack.push(lambda *error, leave=manager.__exit__: leave(*error) and None)
         yield

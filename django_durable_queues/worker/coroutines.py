@@ -26,7 +26,7 @@ from .threads import Threads
 T = TypeVar("T")
 
 # Skips a turn of the event loop for each body.
-EAGER = {"eager_start": True} if sys.version_info >= (3, 12) else {}
+EAGER: dict[str, Any] = {"eager_start": True} if sys.version_info >= (3, 12) else {}
 
 _slot: ContextVar["_Slot"] = ContextVar("durable_queues.slot")
 
@@ -42,7 +42,7 @@ class _Slot(Executor):
         # Each body starts from a copy of this, which costs far less than entering anew.
         self.context = Context()
         self.context.run(_slot.set, self)
-        self.context.run(drive, ThreadSensitiveContext(executor=self).__aenter__())
+        self.context.run(drive, ThreadSensitiveContext(executor=self).__aenter__())  # type: ignore[no-untyped-call]
 
     def track(self, future: Future[T]) -> Future[T]:
         self.pending.add(future)

@@ -109,7 +109,10 @@ class Slots:
         }
         chosen = heapq.nsmallest(QUEUES_PER_TURN, room, key=lambda q: (q.running, q.last_turn))
         grants = {
-            pool: _share(min(self.free[pool], self.batch[pool]), {q: room[q] for q in chosen if pool in q.ready})
+            pool: _share(
+                min(self.free[pool], self.batch[pool]),
+                {q: room[q] for q in chosen if pool in q.ready},
+            )
             for pool in POOLS
         }
         asks = []
