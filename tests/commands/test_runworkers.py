@@ -6,8 +6,10 @@ import os
 import signal
 import threading
 from collections import Counter
+from unittest.mock import patch
 
 import pytest
+from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.utils.log import AdminEmailHandler
 
@@ -117,12 +119,15 @@ def test_mail_holds_nobody_up_and_is_no_flood():
     assert len(sent) == mail.MAX_MAILS
 
 
-def test_logging_can_choose_not_to_mail_and_nothing_is_mailed_twice(settings):
+def test_logging_can_choose_not_to_mail_and_nothing_is_mailed_twice():
     logger = logging.Logger("django_durable_queues")  # noqa: LOG001
     mail.connect(logger, [AdminEmailHandler()])
-    settings.LOGGING = {"loggers": {logger.name: {"handlers": []}}}
-    mail.connect(logger, [])
+    with patch.object(settings, "LOGGING", {"loggers": {logger.name: {"handlers": []}}}):
+        mail.connect(logger, [])
     assert logger.handlers == []
+    for _ in range(2):
+        mail.connect(logger, logger.handlers)
+    assert len(logger.handlers) == 1
 
 
 @pytest.mark.parametrize(
