@@ -30,7 +30,8 @@ class Upkeep(threading.Thread):
         self.ended: deque[tuple[Child, str | None]] = deque()
         self.changed = threading.Event()
         self.stopping = False
-        self.prune_at = self.adopt_at = 0.0
+        self.prune_at = self.adopt_at = self.reap_at = 0.0
+        self.renewed_at = time.monotonic()
 
     def run(self) -> None:
         link = Link("supervisor")
@@ -59,6 +60,10 @@ class Upkeep(threading.Thread):
         deadline = time.monotonic() + self.lease - min(self.lease / 5, 2)
         memory = {child.id: child.vitals.memory for child in children if child.vitals.memory}
         renewed = workers.renew([child.id for child in children], memory)
+        # What cut this supervisor off, a failover or a pooler, may have cut off the others too.
+        if (now := time.monotonic()) - self.renewed_at > self.lease / 2:
+            self.reap_at = now + self.lease
+        self.renewed_at = now
         for child in children:
             # One without a row will register, and so get a lease that ends later still.
             if child.id in renewed or not child.vitals.holds_shared:
@@ -71,6 +76,8 @@ class Upkeep(threading.Thread):
             self.ended.popleft()
 
     def reap(self) -> bool:
+        if time.monotonic() < self.reap_at:
+            return False
         if reaped := workers.reap():
             log.warning("The lease of worker %s expired.", reaped[0])
             _report(reaped[1])
