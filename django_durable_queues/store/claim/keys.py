@@ -111,9 +111,11 @@ MORE = f"""(SELECT count(*) = {LOOK} AND max(due_at) < {SINCE} FROM oldest) IS t
     OR EXISTS (SELECT FROM served WHERE passed_over AND due_at < {SINCE})
     OR EXISTS (SELECT FROM picked) AND EXISTS (SELECT FROM candidates OFFSET (
         SELECT count(*) FROM chosen))"""
+# Not min() of the table, which reads every ticket if the statistics say that there are few.
 NEXT_TICKET = f"""least(
     (SELECT min(due_at) FROM renewed WHERE due_at > {NOW}),
-    (SELECT min(due_at) FROM {TICKET} WHERE queue = %(queue)s AND due_at > {NOW}))"""
+    (SELECT due_at FROM {TICKET} WHERE queue = %(queue)s AND due_at > {NOW}
+     ORDER BY due_at, id LIMIT 1))"""
 
 
 def pick_by_key(ordered: bool, rated: bool) -> Pick:
