@@ -179,10 +179,18 @@ def test_an_order_that_is_not_shipped_is_refunded(site, workers, query, address,
     assert query(ORDER, id) == [("placed", [500], 1)]
 
     site.post(f"/orders/{id}", decision=decision)
+    assert send(site, f"/orders/{id}", FORM, "decision=cancel")[0] == 409
 
     wait_for(site, id, "cancelled" if decision == "cancel" else "succeeded")
     site.wait_until("the order to close", lambda: query(ORDER, id)[0][0] != "placed")
     assert query(ORDER, id) == [(status, [500, -500], 0)]
+
+
+@pytest.mark.parametrize("decision", ["approve", "cancel"])
+def test_a_decision_after_the_deadline_is_refused(site, workers, decision):
+    id = site.post("/orders", address="home", cents=500, approve_within=0)["id"]
+
+    assert wait_for(site, id)["result"] == "not approved in time"
     assert send(site, f"/orders/{id}", FORM, f"decision={decision}")[0] == 409
 
 

@@ -5,6 +5,7 @@ class Order(models.Model):
     address = models.TextField()
     cents = models.PositiveIntegerField()
     status = models.TextField(default="placed")
+    decided = models.BooleanField(default=False)
     workflow_id = models.TextField(db_index=True)
 
     def __str__(self) -> str:

@@ -34,12 +34,21 @@ def place(request, address, cents, approve_within):
 
 @webhook(DecisionForm)
 def decide(request, id, decision):
-    handle = handle_or_404(get_object_or_404(Order, workflow_id=id).workflow_id)
+    order = get_object_or_404(Order.objects.select_for_update(no_key=True), workflow_id=id)
+    # Only the first decision counts, or a cancel could refund an order that is being shipped.
+    if order.decided or not _tell(handle_or_404(id), decision):
+        return JsonResponse({"errors": {"decision": ["It is too late for that."]}}, status=409)
+    order.decided = True
+    order.save(update_fields=["decided"])
+    return JsonResponse({"id": order.workflow_id})
+
+
+def _tell(handle, decision):
+    """False if the workflow has ended."""
+    if decision == "cancel":
+        return handle.cancel()
     try:
-        if decision != "cancel":
-            handle.send(decision == "approve", "approval")
-        elif not handle.cancel():
-            raise WorkflowFinished
+        handle.send(decision == "approve", "approval")
     except WorkflowFinished:
-        return JsonResponse({"errors": {"decision": ["The order is closed."]}}, status=409)
-    return JsonResponse({"id": handle.id})
+        return False
+    return True

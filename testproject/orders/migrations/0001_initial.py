@@ -20,6 +20,7 @@ class Migration(migrations.Migration):
                 ("address", models.TextField()),
                 ("cents", models.PositiveIntegerField()),
                 ("status", models.TextField(default="placed")),
+                ("decided", models.BooleanField(default=False)),
                 ("workflow_id", models.TextField(db_index=True)),
             ],
         ),
