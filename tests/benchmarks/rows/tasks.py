@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from tests.benchmarks import checks
 from tests.benchmarks.contestants import TASK
@@ -29,10 +30,15 @@ print(time.perf_counter() - started)
 
 
 def start_up(trial):
-    def seconds(*apps):
-        return float(subprocess.check_output([sys.executable, "-c", SETUP, *apps]))
+    """From bytecode, as in an installed package. The first run writes it."""
+    with TemporaryDirectory() as cache:
+        command = [sys.executable, "-E", "-X", f"pycache_prefix={cache}", "-c", SETUP]
 
-    pairs = [(seconds("django_durable_queues"), seconds()) for _ in range(trial.size)]
+        def seconds(*apps):
+            return float(subprocess.check_output([*command, *apps]))
+
+        seconds("django_durable_queues")
+        pairs = [(seconds("django_durable_queues"), seconds()) for _ in range(trial.size)]
     return {"ms": 1000 * median(ours - bare for ours, bare in pairs)}
 
 
