@@ -1,5 +1,4 @@
 from django.apps import AppConfig
-from django.core import checks
 from django.utils.translation import gettext_lazy as _
 
 
@@ -10,7 +9,6 @@ class DurableQueuesConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from .checks import check_queues, check_settings, check_task_backends
+        from . import checks
 
-        for check in (check_settings, check_task_backends, check_queues):
-            checks.register(check, self.label)
+        checks.register()

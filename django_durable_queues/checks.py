@@ -1,6 +1,7 @@
 """System checks. The API is imported only when one runs, so that `django.setup()` stays quick."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,6 +15,15 @@ from django.db import DEFAULT_DB_ALIAS, connections, router
 from . import conf
 
 LABEL = "durable_queues"
+BACKEND = f"{__package__}.backend.DurableBackend"
+
+
+def register() -> None:
+    for check in (check_settings, check_task_backends, check_queues):
+        checks.register(check, LABEL)
+    # Django checks its backends only if something has imported django.tasks by then.
+    if BACKEND in _task_backends().values() and find_spec("django.tasks"):
+        import_module("django.tasks")
 
 
 def check_settings(**kwargs: Any) -> list[CheckMessage]:
@@ -32,7 +42,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
                 id=f"{LABEL}.E002",
             )
         ]
-    return [*_check_alias(alias), *_check_routers(alias)]
+    return [*_check_alias(alias), *_check_routers(alias), *_check_context()]
 
 
 def _check_alias(alias: str) -> Iterator[CheckMessage]:
@@ -74,18 +84,37 @@ def _check_routers(alias: str) -> Iterator[CheckMessage]:
         )
 
 
+def _check_context() -> Iterator[CheckMessage]:
+    from . import carriers
+
+    try:
+        carriers.configured()
+    except ImproperlyConfigured as error:
+        yield Error(
+            str(error),
+            hint="List dotted paths of objects with capture() and restore(value), such as "
+            f"{__package__}.carriers.TimeZone.",
+            id=f"{LABEL}.E009",
+        )
+
+
+def _task_backends() -> dict[str, str]:
+    return {
+        alias: str(each.get("BACKEND")) for alias, each in getattr(settings, "TASKS", {}).items()
+    }
+
+
 def check_task_backends(**kwargs: Any) -> list[Error]:
     """What keeps a backend from being made. One that is made checks itself."""
     errors = []
-    for alias, params in getattr(settings, "TASKS", {}).items():
-        path = str(params.get("BACKEND"))
+    for alias, path in _task_backends().items():
         if not path.startswith(f"{__package__}."):
             continue
         if not find_spec("django.tasks"):
             problem = "needs django.tasks, which came with Django 6.0"
             hint = 'Run: pip install "django>=6.0". On Django 5.2, use @workflow.'
-        elif path != (right := f"{__package__}.backend.DurableBackend"):
-            problem, hint = f"names {path!r}, which is not a backend", f"Use {right!r}."
+        elif path != BACKEND:
+            problem, hint = f"names {path!r}, which is not a backend", f"Use {BACKEND!r}."
         else:
             continue
         errors.append(Error(f"TASKS[{alias!r}] {problem}.", hint=hint, id=f"{LABEL}.E010"))
@@ -95,6 +124,8 @@ def check_task_backends(**kwargs: Any) -> list[Error]:
 def check_queues(**kwargs: Any) -> list[Error]:
     from .api import registry
 
+    if check_task_backends():
+        return []  # No tasks module can be imported until that is put right.
     registry.discover()
     errors = [
         Error(

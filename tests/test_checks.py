@@ -105,3 +105,10 @@ def test_a_task_backend_that_cannot_be_made_is_named(settings):
     ((id, message),) = problems()
     assert id == "durable_queues.E010"
     assert ("is not a backend" if find_spec("django.tasks") else "Django 6.0") in message
+
+
+def test_a_context_entry_that_is_no_carrier_is_named(settings):
+    settings.DURABLE_QUEUES = {"CONTEXT": ["shop.nowhere.Tenant"]}
+    ((id, message),) = problems()
+    assert id == "durable_queues.E009"
+    assert "shop.nowhere.Tenant" in message

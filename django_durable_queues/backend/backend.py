@@ -37,7 +37,7 @@ class DurableBackend(BaseTaskBackend):
     def __init__(self, alias: str, params: dict[str, Any]) -> None:
         self.params = params
         # What is wrong with these is for `check` to say, so that the project still imports.
-        self.listed: list[str] | None = None
+        self.listed: list[str] | None = []
         self.policies: dict[str, Any] = {}
         with suppress(TypeError, ValueError):
             self.listed = _queues(params)

@@ -80,7 +80,7 @@ def read(
         args=args,
         kwargs=kwargs,
         enqueued_at=row.created_at,
-        started_at=row.started_at,
+        started_at=row.first_started_at or row.started_at,
         last_attempted_at=row.started_at,
         finished_at=row.finished_at,
         errors=errors,

@@ -6,10 +6,8 @@ test's data does, whether by a rollback or by a flush.
 
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
-
-from django.db.models import F
 
 from ..models import Worker
 from ..models.queue import FOREVER
@@ -21,6 +19,11 @@ WORKER_ID = "00000000-0000-4000-8000-000000000000"
 AHEAD = f"""
 SELECT extract(epoch FROM heartbeat_at - started_at)::float8
 FROM {WORKER} WHERE id = '{WORKER_ID}'
+"""
+# In seconds, since a day of the connection's time zone may have 23 or 25 hours.
+ADVANCE = f"""
+UPDATE {WORKER} SET heartbeat_at = heartbeat_at + %(seconds)s * interval '1 s'
+WHERE id = '{WORKER_ID}'
 """
 OWN_QUERY = re.compile(
     rf"[\s(]*(SELECT|WITH|INSERT|UPDATE|DELETE)\b.*durable_queues_|SELECT {re.escape(NOW)}$",
@@ -45,8 +48,7 @@ def now() -> datetime:
 
 
 def advance(seconds: float) -> None:
-    later = F("heartbeat_at") + timedelta(seconds=seconds)
-    Worker.objects.filter(id=WORKER_ID).update(heartbeat_at=later)
+    db.execute(ADVANCE, {"seconds": seconds})
     # First, since `connection.execute_wrapper()` takes its own from the end.
     if _ahead not in (wrappers := db.connection().execute_wrappers):
         wrappers.insert(0, _ahead)

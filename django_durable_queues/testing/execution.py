@@ -48,7 +48,14 @@ class InlineExecution(Execution):
         if self.workflow.is_async:
             here = _TestThread(self)
             with ThreadPoolExecutor(1) as other:
-                here.run_until_future(other.submit(Context().run, asyncio.run, self._run(here)))
+                ended = other.submit(Context().run, asyncio.run, self._run(here))
+                try:
+                    here.run_until_future(ended)
+                except BaseException:
+                    # Ctrl-C or a test's timeout. The body may need this thread in order to stop.
+                    self.cancel()
+                    here.run_until_future(ended)
+                    raise
             self.tidy()
             self.conclude()
         else:

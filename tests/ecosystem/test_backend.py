@@ -164,7 +164,7 @@ def test_a_retried_task_may_enqueue_something_else(configure, db):
     assert run_until_idle() == 2
     result.refresh()
     assert (result.status, result.attempts, len(result.errors)) == ("SUCCESSFUL", 2, 1)
-    assert first < result.last_attempted_at
+    assert first == result.started_at < result.last_attempted_at
 
 
 @pytest.mark.skipif(django.VERSION < (6, 1), reason="@task takes no other keywords")

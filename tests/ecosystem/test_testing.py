@@ -2,6 +2,7 @@ from datetime import timedelta
 from unittest.mock import patch
 
 import pytest
+from asgiref.current_thread_executor import CurrentThreadExecutor
 from django.db import connection, transaction
 from django.test import TestCase, TransactionTestCase
 from django.utils import timezone
@@ -128,6 +129,20 @@ def test_errors_can_be_left_for_the_handle(db):
     run_until_idle(raise_errors=False)
     with pytest.raises(dq.WorkflowFailed, match="Timed out"):
         handle.result()
+
+
+def test_an_interrupt_stops_an_async_body_that_hangs(db):
+    def interrupted_once(executor, future):
+        patcher.stop()
+        assert inline.hanging.wait(60)
+        raise KeyboardInterrupt
+
+    patcher = patch.object(CurrentThreadExecutor, "run_until_future", interrupted_once)
+    inline.hangs_until_stopped.enqueue()
+    patcher.start()
+    with pytest.raises(KeyboardInterrupt):
+        run_until_idle()
+    assert Note.objects.get().text == "stopped"
 
 
 def test_a_workflow_that_always_runs_again_at_once_is_named(db):

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import threading
 
 from asgiref.sync import async_to_sync
 from django.db import IntegrityError, close_old_connections, transaction
@@ -12,6 +13,7 @@ from django_durable_queues import step, workflow
 from tests.app.models import Note
 
 done = []
+hanging = threading.Event()
 numbers = itertools.count()
 
 
@@ -101,6 +103,15 @@ def spins():
 @workflow(timeout=0.01)
 async def hangs():
     await asyncio.Event().wait()
+
+
+@workflow
+async def hangs_until_stopped():
+    try:
+        hanging.set()
+        await asyncio.Event().wait()
+    finally:
+        await Note.objects.acreate(text="stopped")
 
 
 @workflow
