@@ -15,12 +15,16 @@ unexport DATABASE_URL DJANGO_SETTINGS_MODULE
 unexport PYTHONDONTWRITEBYTECODE
 
 INSTALLED = .installed-django$(DJANGO)
-INSTALL = -m pip install --quiet --editable . --group dev $(if $(DJANGO),"django~=$(DJANGO).0")
+INSTALL = -m pip install --quiet --no-compile --editable . --group dev \
+	$(if $(DJANGO),"django~=$(DJANGO).0")
 
-.PHONY: test lint docs demo bench
+.PHONY: test install lint docs demo bench
+.DEFAULT_GOAL = test
+
+install: $(VENV)/$(INSTALLED)
 
 test: $(VENV)/$(INSTALLED)
-	$(VENV)/bin/python -m pytest -n 3 $(ARGS)
+	$(VENV)/bin/python -m pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/ruff check .
