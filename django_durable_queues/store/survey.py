@@ -48,8 +48,8 @@ WITH RECURSIVE lines AS (
 SELECT EXISTS (SELECT FROM {WORKER} WHERE id = %(worker)s),
     (SELECT sum(version)::bigint FROM {QUEUE}),
     (SELECT coalesce(json_agg(json_build_array(queue, name)), '[]') FROM lines),
-    coalesce((SELECT extract(epoch FROM min(due_at) - {NOW})::float8 FROM {WORKFLOW}
-     WHERE state IN ('delayed', 'waiting')), 'Infinity'),
+    coalesce((SELECT extract(epoch FROM due_at - {NOW})::float8 FROM {WORKFLOW}
+     WHERE state IN ('delayed', 'waiting') ORDER BY due_at, position LIMIT 1), 'Infinity'),
     ARRAY(SELECT kind FROM unnest(ARRAY['cancel', 'changed']) kinds(kind)
           WHERE (SELECT true FROM {REQUEST} WHERE kind = kinds.kind LIMIT 1)),
     ARRAY(SELECT id::text FROM {WORKFLOW} WHERE cancelling
