@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 
+from django.db import transaction
 from django.dispatch import receiver
 from django.tasks import signals, task
 
@@ -62,6 +63,17 @@ def durable():
     mark("before")
     dq.sleep(60)
     return [mark("after"), child.id]
+
+
+@task
+def in_transactions():
+    with transaction.atomic():
+        add.enqueue(1)
+        transaction.on_commit(lambda: add.enqueue(2))
+    with transaction.atomic():
+        add.enqueue(3)
+        transaction.set_rollback(True)
+    add.enqueue(1)
 
 
 @task(backend="immediate")

@@ -154,6 +154,12 @@ def test_steps_and_waits_work_inside_a_task(tasks, done):
     assert result.attempts == 1
 
 
+def test_a_task_enqueues_inside_its_own_transactions(tasks):
+    tasks.in_transactions.using(queue_name="emails").enqueue()
+    run_until_idle("emails")
+    assert [call.args for call in enqueued(tasks.add)] == [(1,), (2,), (1,)]
+
+
 def test_a_retried_task_may_enqueue_something_else(configure, db):
     result = configure(OPTIONS={"RETRIES": 1, "backoff": 60}).second_time.enqueue()
     run_until_idle()
