@@ -58,7 +58,7 @@ def test_an_idle_thread_closes_its_connection_and_opens_another(monkeypatch):
     pids, threads = [], Threads()
     threads.grow(1)
     for count in (1, 2):
-        threads.jobs.put(lambda: pids.append(backend()))
+        threads.submit(lambda: pids.append(backend()))
         journal.until(lambda count=count: len(pids) == count)
         journal.until(lambda: not is_connected(pids[-1]))
     assert pids[0] != pids[1]

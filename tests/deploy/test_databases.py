@@ -14,7 +14,7 @@ def test_pgbouncer_in_transaction_mode(cluster, url, tmp_path):
         default = database(pooled, DISABLE_SERVER_SIDE_CURSORS=True)
         # Django sets the zone on the session, and the pooler must carry it to each transaction.
         zone = {"USE_TZ": False, "TIME_ZONE": "America/Lima"}
-        Project(tmp_path, DATABASES={"default": default}, **zone).run_workload(poll=0.05)
+        Project(tmp_path, DATABASES={"default": default}, **zone).run_workload()
         leaks = """
             SELECT name FROM pg_settings WHERE source = 'session' AND name = ANY(
                 '{enable_seqscan, jit, lock_timeout, idle_in_transaction_session_timeout}')
