@@ -1,7 +1,7 @@
 """Counting each queue's workflows, at a cost that does not grow with their number."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from .db import NOW, WORKFLOW
 
 # The most rows of one state that are counted. Past that, a sample of the table gives an estimate,
 # or the exact number if the table is no larger than the sample.
-MAX_COUNTED = 40_000
-SAMPLE_PAGES = 4000
+MAX_COUNTED = 20_000
+SAMPLE_PAGES = 3000
 
 
 class Count(NamedTuple):
@@ -53,11 +53,11 @@ GROUP BY queue, state
 PERCENT = f"""least(100, 100.0 * %(pages)s * current_setting('block_size')::int
     / greatest(pg_relation_size('{WORKFLOW}'), 1))"""
 SAMPLE = f"""
-SELECT queue, state, (count(*) * 100 / percent)::bigint, percent = 100
+SELECT queue, state, (found * 100 / percent)::bigint, percent = 100
 FROM (SELECT {PERCENT} AS percent) _, LATERAL (
-    SELECT queue, state FROM {WORKFLOW} TABLESAMPLE SYSTEM (percent) REPEATABLE (0)
-    WHERE state = ANY(%(states)s)) sampled
-GROUP BY queue, state, percent
+    SELECT queue, state COLLATE "C", count(*) AS found
+    FROM {WORKFLOW} TABLESAMPLE SYSTEM (percent) REPEATABLE (0)
+    WHERE state = ANY(%(states)s) GROUP BY 1, 2) sampled
 """
 
 # The oldest is at the front of its name and priority, so this visits each such front. It looks a
@@ -95,10 +95,11 @@ def oldest_waits() -> dict[str, dict[str, timedelta]]:
     return waits
 
 
-def by_state(done: bool = False) -> dict[str, dict[str, Count]]:
-    """By queue, then by state. Succeeded and cancelled, which have no index by queue, if `done`."""
+def by_state(wanted: Collection[str]) -> dict[str, dict[str, Count]]:
+    """By queue, then by state. The count of a state that is not `wanted` may be too low."""
     counts: dict[str, dict[str, Count]] = defaultdict(dict)
-    capped = {"succeeded", "cancelled"} if done else set()
+    # These have no index by queue.
+    capped = {"succeeded", "cancelled"}
     for queue, state, value, exact in db.execute(COUNTS, {"counted": MAX_COUNTED}):
         counts[queue][state] = Count(value, exact)
         if not exact:
@@ -106,7 +107,7 @@ def by_state(done: bool = False) -> dict[str, dict[str, Count]]:
     # These two share an index, so the rows of one can hide all of the other's.
     if capped & (due := {"delayed", "waiting"}):
         capped |= due
-    if capped:
+    if capped := capped.intersection(wanted):
         params = {"pages": SAMPLE_PAGES, "states": list(capped)}
         for queue, state, value, exact in db.execute(SAMPLE, params):
             counted = counts[queue].get(state, Count(exact=False))

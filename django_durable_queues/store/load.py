@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db.models.functions import Now
 
 from ..limits import Limits
-from ..models import Queue
+from ..models import Queue, State
 from ..quantities import MAX_SECONDS
 from . import counts, samples
 from .counts import Count as Count
@@ -101,8 +101,9 @@ def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
 
     Succeeded and cancelled workflows are counted only if `done`.
     """
+    states = [state for state in State.values if done or state not in ("succeeded", "cancelled")]
     with counts.reading():
-        by_state, waits = counts.by_state(done), counts.oldest_waits()
+        by_state, waits = counts.by_state(states), counts.oldest_waits()
         throughput = samples.throughput(by_state)
         meter = Meter()
         rows = list(Queue.objects.annotate(now=Now()))

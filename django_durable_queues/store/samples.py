@@ -132,7 +132,7 @@ def take() -> bool:
         # Asked again, since the last holder of the lock may have just committed.
         if not (_ask(LOCK) and _ask(DUE)):
             return False
-        by_state = counts.by_state()
+        by_state = counts.by_state(["enqueued"])
         lines = [
             {
                 "queue": queue,
