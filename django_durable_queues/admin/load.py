@@ -31,7 +31,7 @@ BINDS = {
     "partition_concurrency": ("running", _("at a key's limit")),
     "rate_limit": ("running", _("rate limited")),
     "workers_busy": ("delayed", _("workers busy")),
-    "behind": ("running", _("in order")),
+    "behind": ("running", _("waiting for the turn")),
 }
 OTHER_STATES = [State.DELAYED, State.WAITING, State.FAILED, State.SUCCEEDED, State.CANCELLED]
 
@@ -59,7 +59,8 @@ class Overview:
 
     def warnings(self) -> list[tuple[str, Link | None]]:
         """Many queues that lack a worker share one warning."""
-        found, shown = self.found, []
+        found = self.found
+        shown: list[tuple[str, Link | None]] = []
         unserved = [each.queue or "" for each in found if each.code == "no_worker"]
         if len(unserved) > 1:
             message = gettext(
@@ -68,7 +69,12 @@ class Overview:
             )
             shown.append((message % {"queues": display.line(", ".join(unserved), 500)}, None))
             found = [each for each in found if each.code != "no_worker"]
-        return [*shown, *((each.message, self._remedy(each)) for each in found)]
+        for each in found:
+            # An id is all that a handle needs, so it is only for those who may view workflows.
+            hidden = each.workflow if WorkflowStatus not in self.lists else None
+            text = each.message.replace(hidden, "…") if hidden else each.message
+            shown.append((text, self._remedy(each)))
+        return shown
 
     def _remedy(self, warning: Any) -> Link | None:
         if warning.workflow:

@@ -18,19 +18,12 @@ from ..models import ENDED, Queue, State, Worker, WorkflowStatus
 from ..store import details, listing
 from ..text import printable
 from . import display, history
-from .actions import WorkflowActions
+from .acting import WorkflowActions
 from .base import Link, time_field
 from .changelist import CappedPaginator
 from .filters import WORKFLOW_FILTERS
 
 MAX_GROUPS = 100
-# The states in which each action can find something to do.
-OFFERED = {
-    "retry": ("failed", "cancelled"),
-    "run": ("delayed",),
-    "cancel": ("enqueued", "delayed", "running", "waiting"),
-    "delete": ENDED,
-}
 # Fields that are left out where they are empty, each with the column that says so.
 OPTIONAL = {
     "outcome": "finished_at",
@@ -113,7 +106,7 @@ class WorkflowAdmin(WorkflowActions):
         on_all = [
             (action.label, self.url(WorkflowStatus, f"{action.verb}_all"))
             for action in self.allowed(request)
-            if not state or state in OFFERED[action.verb]
+            if not state or state in action.states
         ]
         return super().changelist_view(request, {"on_all": on_all, **(extra_context or {})})
 

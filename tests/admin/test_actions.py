@@ -32,12 +32,14 @@ def offered():
     yield "override_queue", f"{LOAD}three/override/", limit
     yield "override_queue", f"{LOAD}three/restore/", limit
     yield "run_schedule", f"{SCHEDULES}nightly/run/", {}
-    yield "fork_workflowstatus", f"{WORKFLOWS}{done[0].id}/fork/", {}
-    for verb, rows in {"retry": failed, "run": delayed, "cancel": enqueued, "delete": done}.items():
+    targets = {"retry": failed, "run": delayed, "cancel": enqueued, "fork": done, "delete": done}
+    for verb, rows in targets.items():
         selection = {"action": f"{verb}_selected", "_selected_action": rows[1].id, "post": "yes"}
         yield f"{verb}_workflowstatus", f"{WORKFLOWS}{rows[0].id}/{verb}/", {}
         yield f"{verb}_workflowstatus", WORKFLOWS, selection
         yield f"{verb}_workflowstatus", f"{WORKFLOWS}matching/{verb}/?state={rows[0].state}", {}
+        # An unfinished fork would keep its original from being deleted.
+        WorkflowStatus.objects.filter(relation="fork").update(state="succeeded")
 
 
 def test_each_needs_its_own_permission_and_a_post_with_a_token_and_is_logged(django_user_model):
@@ -103,6 +105,22 @@ def test_an_action_reaches_every_match_over_several_requests(admin_client, monke
     line = WorkflowStatus.objects.filter(state="enqueued").order_by("rank")
     assert [str(row.id) for row in line] == [row.id for row in rows[1:]]
     assert "queue: three" in LogEntry.objects.first().change_message
+
+
+def test_all_that_have_a_step_are_forked_from_it_once(admin_client, monkeypatch):
+    monkeypatch.setattr(actions, "PER_REQUEST", 2)
+    rows = add(4, "succeeded")
+    for row in rows[1:]:
+        add_step(row, "shop.reserve")
+        add_step(row, "shop.charge")
+    place = {"step": " charge "}
+    while (response := admin_client.post(f"{WORKFLOWS}matching/fork/", place)).status_code == 200:
+        place = response.context["place"]
+    text = admin_client.get(response.url).text
+    assert "Forked 3 workflows." in text
+    assert "1 workflow was left as it is." in text
+    kept = Step.objects.filter(workflow__relation="fork").values_list("name", flat=True)
+    assert list(kept) == ["shop.reserve"] * 3
 
 
 @pytest.mark.parametrize("query", ["state=sucseeded", "until=last+week", "q=%00", "queu=a"])

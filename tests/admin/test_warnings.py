@@ -5,7 +5,7 @@ import pytest
 
 from django_durable_queues.models import Queue
 from django_durable_queues.store import load, warnings
-from tests.admin.rows import add, add_worker
+from tests.admin.rows import LOAD, add, add_worker
 
 pytestmark = pytest.mark.django_db
 
@@ -26,12 +26,15 @@ def test_names_that_no_worker_of_the_queue_knows():
     assert read() == []
 
 
-def test_a_halted_line():
+def test_a_halted_line(staff):
     Queue.objects.create(name="default", declared={"concurrency": 1, "ordered": True})
     add(1, "failed")
     assert read() == []
     [row] = add(1, "failed", holds_turn=True)
     assert [(w.code, w.workflow) for w in read()] == [("halted", row.id)]
+    text = staff("view_queue").get(LOAD).text
+    assert "is halted" in text
+    assert row.id not in text
 
 
 @pytest.mark.django_db(transaction=True)

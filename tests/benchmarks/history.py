@@ -74,8 +74,10 @@ children AS (
     UPDATE {db.WORKFLOW} SET parent_id = (TABLE parent), relation = 'child'
     WHERE id = ANY(ARRAY(SELECT id FROM {db.WORKFLOW} ORDER BY id OFFSET 1 LIMIT {STEPS}))
 )
-INSERT INTO {db.STEP} (workflow_id, claim, branch, name, call, part, fingerprint, result, started_at)
-SELECT id, 1, '', 'shop.step', n, 0, '', '[1,null]', now() FROM parent, generate_series(1, {STEPS}) n
+INSERT INTO {db.STEP} (workflow_id, claim, branch, name, call, part, fingerprint, result,
+    started_at)
+SELECT id, 1, '', 'shop.step', n, 0, '', '[1,null]', now()
+FROM parent, generate_series(1, {STEPS}) n
 """
 SAMPLES = f"""
 INSERT INTO {samples.SAMPLE}
