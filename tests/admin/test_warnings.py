@@ -27,10 +27,10 @@ def test_names_that_no_worker_of_the_queue_knows():
 
 
 def test_a_halted_line(staff):
-    Queue.objects.create(name="default", declared={"concurrency": 1, "ordered": True})
-    add(1, "failed")
+    Queue.objects.create(name="halting", declared={"concurrency": 1, "ordered": True})
+    add(1, "failed", queue="halting")
     assert read() == []
-    [row] = add(1, "failed", holds_turn=True)
+    [row] = add(1, "failed", queue="halting", holds_turn=True)
     assert [(w.code, w.workflow) for w in read()] == [("halted", row.id)]
     text = staff("view_queue").get(LOAD).text
     assert "is halted" in text
