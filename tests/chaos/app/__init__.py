@@ -1,0 +1,1 @@
+"""The Django project that the workers and enqueuers of a run share."""

@@ -1,0 +1,172 @@
+"""One run: start everything, cause faults for a time, let the work drain, and check."""
+
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+import psycopg
+
+from tests.chaos import checker, records
+from tests.chaos.faults import FAULTS, FULL_DISK, LEASE, NoTargetError
+from tests.chaos.history import History
+from tests.chaos.world import UNFINISHED, WORKFLOWS, Host, World, wait_for
+
+THREADS = 8
+FLAGS = [f"--threads={THREADS}", "--coroutines=40", "--shutdown-timeout=1"]
+# A worker that holds no shared slot outlives its lease, and so meets the fence.
+UNSHARED = [f"--queue={name}" for name in ("default", "bulk", "local", "rated")]
+# The mean seconds between two faults on one target.
+REST = {"host": 1.5, "database": 5, "enqueuer": 2, "body": 10}
+# How long the backlog may fail to shrink, once the faults have ended.
+STALL = 30
+
+
+class Result(NamedTuple):
+    faults: Counter
+    workflows: int
+    violations: dict[str, list[str]]
+    recoveries: list[checker.Recovery]
+
+
+class Client(Host):
+    def start(self):
+        self.supervisor = self.world.spawn(
+            self.name,
+            ["-m", "tests.chaos.enqueuer", self.variables["SEED"], self.name[-1]],
+            self.proxy,
+        )
+
+
+class Run:
+    def __init__(self, world, seed, chosen, broken):
+        self.world, self.seed, self.chosen = world, seed, chosen
+        self.hosts = [
+            Host(world, "a", *FLAGS, "--processes=2", proxied=True),
+            Host(world, "b", *FLAGS, proxied=True),
+            Host(world, "c", *FLAGS, *UNSHARED, proxied=True),
+        ]
+        self.clients = [Client(world, f"enqueuer-{n}", proxied=True) for n in range(2)]
+        for each in self.hosts + self.clients:
+            each.variables |= {"BREAK": broken, "SEED": f"{seed} {each.name}"}
+        self.over = threading.Event()
+        self.faults = Counter()
+
+    def start(self):
+        self.world.sql(FULL_DISK)
+        self.world.use(self.world.new_proxy())
+        for each in self.hosts + self.clients:
+            each.start()
+        threading.Thread(target=self.watch_workers, daemon=True).start()
+        assert wait_for(lambda: self.world.count("durable_queues_worker") >= 4, 30)
+        assert wait_for(lambda: self.world.count(f"{WORKFLOWS} WHERE queue = 'serial'"), 30)
+
+    def watch_workers(self):
+        """Record when each worker's row goes, which is when its workflows can be claimed."""
+        known = set()
+        while not self.over.wait(0.1):
+            with suppress(psycopg.Error), self.world.connect() as admin:
+                while not self.over.wait(0.05):
+                    rows = set(admin.execute("SELECT pid FROM durable_queues_worker"))
+                    for (pid,) in known - rows:
+                        records.write("removed", pid)
+                    known = rows
+
+    def cause_faults(self, seconds):
+        """Each target has its own seeded sequence, so faults on different ones overlap."""
+        targets = [("database", "database", self.world), ("body", "body", self.world)]
+        targets += [("host", host.name, host) for host in self.hosts]
+        targets += [("enqueuer", client.name, client) for client in self.clients]
+        until = time.monotonic() + seconds
+        with ThreadPoolExecutor(len(targets)) as pool:
+            for caused in pool.map(lambda target: list(self.afflict(*target, until)), targets):
+                self.faults.update(caused)
+        time.sleep(max(0, until - time.monotonic()))
+
+    def afflict(self, kind, name, target, until):
+        luck = random.Random(f"{self.seed} {name}")
+        faults = {k: v for k, v in FAULTS[kind].items() if self.chosen is None or k in self.chosen}
+        weights = [weight for _, weight in faults.values()]
+        while faults and time.monotonic() + (rest := luck.uniform(0, 2 * REST[kind])) < until:
+            time.sleep(rest)
+            (fault,) = luck.choices(list(faults), weights)
+            own, began = random.Random(luck.random()), time.monotonic()
+            if kind == "host" and target.supervisor.poll() is not None:
+                records.write("leak", f"The supervisor of {name} exited by itself.")
+                target.start()
+            with suppress(NoTargetError):
+                faults[fault][0](target, own)
+                records.write("fault", f"{name} {fault}", began)
+                yield fault
+
+    def drain(self):
+        """With no help: every connection that went silent is silent still."""
+        for client in self.clients:
+            if client.stop():
+                records.write("leak", f"{client.name} failed. See its log.")
+        least, since = float("inf"), time.monotonic()
+        while time.monotonic() < since + STALL:
+            left = self.world.count(f"{WORKFLOWS} WHERE {UNFINISHED} AND name !~ 'tick$'")
+            if not left:
+                break
+            if left < least:
+                least, since = left, time.monotonic()
+            time.sleep(0.3)
+
+    def stop(self):
+        world = self.world
+        for host in self.hosts:
+            host.proxy.reset(lambda flow: flow.silent)
+        self.expect_none(
+            "rows of dead workers",
+            lambda: (
+                {pid for (pid,) in world.sql("SELECT pid FROM durable_queues_worker")}
+                - {pid for host in self.hosts for pid in host.workers}
+            ),
+        )
+        self.expect_none(
+            "open transactions",
+            lambda: world.sql(
+                "SELECT query FROM pg_stat_activity WHERE usename = 'app' "
+                "AND xact_start < now() - interval '1 s'"
+            ),
+        )
+        self.expect_none(
+            "connections beyond one for each worker and supervisor",
+            lambda: max(0, world.count("pg_stat_activity WHERE application_name ^@ 'durable'") - 7),
+        )
+        self.expect_none("requests", lambda: world.count("durable_queues_request"))
+        with ThreadPoolExecutor() as pool:
+            statuses = list(pool.map(Host.stop, self.hosts))
+        if any(statuses):
+            records.write("leak", f"The supervisors exited with {statuses}.")
+        for what, rows in {
+            "workers": "durable_queues_worker",
+            "slots": f"{WORKFLOWS} WHERE state = 'running'",
+            "turns": f"{WORKFLOWS} WHERE holds_turn",
+            "connections": "pg_stat_activity WHERE usename = 'app'",
+        }.items():
+            self.expect_none(f"{what} after the shutdown", lambda rows=rows: world.count(rows))
+
+    def expect_none(self, what, find):
+        if not wait_for(lambda: not find(), 3 * LEASE, 0.2):
+            records.write("leak", f"Left over: {what}: {find()!r:.300}")
+
+
+def run(directory, seed, seconds, faults=None, broken=""):
+    with World(directory, LEASE=LEASE) as world:
+        each = Run(world, seed, faults, broken)
+        try:
+            each.start()
+            each.cause_faults(seconds)
+            each.drain()
+            each.stop()
+        finally:
+            each.over.set()
+        history = History.read(world)
+    return Result(
+        each.faults, len(history.rows), checker.check(history), checker.recoveries(history)
+    )
