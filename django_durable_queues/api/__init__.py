@@ -1,97 +1,10 @@
-"""What users import from `django_durable_queues`."""
+"""The API. It loads on first use, so that the admin can import one module without the rest."""
 
-from ..exceptions import (
-    EventNotSet,
-    ReplayDiverged,
-    Retry,
-    StepFailed,
-    TooManyCheckpoints,
-    UnknownQueue,
-    UnstorableValue,
-    WorkflowCancelled,
-    WorkflowFailed,
-    WorkflowFinished,
-    WorkflowNotFound,
-)
-from ..limits import Rate
-from .calls import Call, aenqueue_many, enqueue_many
-from .context import anow, apatched, auuid4, current, now, patched, uuid4
-from .handles import Handle, Progress, aget_handle, get_handle
-from .queues import WorkflowQueue
-from .remote import remote
-from .reports import aset_event, aset_progress, awrite_stream, set_event, set_progress, write_stream
-from .retries import Backoff
-from .schedules import (
-    adelete_schedule,
-    aset_schedule,
-    atrigger_schedule,
-    delete_schedule,
-    schedule,
-    set_schedule,
-    trigger_schedule,
-)
-from .steps import step
-from .value_types import register_type
-from .waits import arecv, asleep, await_all, await_first, recv, sleep, wait_all, wait_first
-from .why import Why
-from .workflows import Workflow, aenqueue, enqueue, workflow
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Backoff",
-    "Call",
-    "EventNotSet",
-    "Handle",
-    "Progress",
-    "Rate",
-    "ReplayDiverged",
-    "Retry",
-    "StepFailed",
-    "TooManyCheckpoints",
-    "UnknownQueue",
-    "UnstorableValue",
-    "Why",
-    "Workflow",
-    "WorkflowCancelled",
-    "WorkflowFailed",
-    "WorkflowFinished",
-    "WorkflowNotFound",
-    "WorkflowQueue",
-    "adelete_schedule",
-    "aenqueue",
-    "aenqueue_many",
-    "aget_handle",
-    "anow",
-    "apatched",
-    "arecv",
-    "aset_event",
-    "aset_progress",
-    "aset_schedule",
-    "asleep",
-    "atrigger_schedule",
-    "auuid4",
-    "await_all",
-    "await_first",
-    "awrite_stream",
-    "current",
-    "delete_schedule",
-    "enqueue",
-    "enqueue_many",
-    "get_handle",
-    "now",
-    "patched",
-    "recv",
-    "register_type",
-    "remote",
-    "schedule",
-    "set_event",
-    "set_progress",
-    "set_schedule",
-    "sleep",
-    "step",
-    "trigger_schedule",
-    "uuid4",
-    "wait_all",
-    "wait_first",
-    "workflow",
-    "write_stream",
-]
+from ..lazy import exports
+
+if TYPE_CHECKING:
+    from .public import *  # noqa: F403
+else:
+    __getattr__ = exports(__name__, f"{__name__}.public")

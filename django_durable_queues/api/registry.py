@@ -13,6 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.urls import get_resolver
 from django.utils.module_loading import autodiscover_modules
 
+from .. import values
 from ..exceptions import UnknownQueue
 from ..limits import Limits
 from ..text import suggest
@@ -139,3 +140,12 @@ def import_by_name(name: str, is_allowed: Callable[[str], object]) -> None:
                 except ModuleNotFoundError as error:
                     if not f"{module}.".startswith(f"{error.name}."):
                         raise
+
+
+def _discover_type(tag: str) -> None:
+    discover()
+    if tag not in values.LOADERS:
+        discover_name(tag)
+
+
+values.finders.append(_discover_type)

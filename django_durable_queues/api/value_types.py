@@ -135,11 +135,4 @@ def _difference(old: Any, new: Any, path: str = "") -> str:
     return "" if old == new else path or ".names"
 
 
-def _find(tag: str) -> None:
-    registry.discover()
-    if tag not in values.LOADERS:
-        registry.discover_name(tag)
-
-
-values.finders.append(_find)
 values.ADVICE[Handle] = "Pass its id instead, and get it back with get_handle()."

@@ -20,7 +20,7 @@ settings.configure(
 )
 django.setup()
 assert "django_durable_queues.api" not in sys.modules
-import django_durable_queues.api, django_durable_queues.testing
+import django_durable_queues.api.public, django_durable_queues.testing
 
 from django.apps import apps
 from django.db.migrations.autodetector import MigrationAutodetector
