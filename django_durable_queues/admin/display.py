@@ -72,7 +72,7 @@ def amount(value: float) -> str:
     """With a decimal only where it matters."""
     if value >= 10 or round(value, 1) == round(value):
         return number(round(value))
-    return number_format(value, 1)
+    return number_format(round(value, 1), 1)
 
 
 def rate(per_second: float) -> str:
