@@ -1,6 +1,7 @@
 """What the pages share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from django.contrib import admin
@@ -17,6 +18,8 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from .. import conf
+from ..exceptions import WorkflowNotFound
+from ..models import WorkflowStatus
 from . import display
 
 if TYPE_CHECKING:
@@ -139,6 +142,17 @@ class ReadOnlyAdmin(ModelAdmin):
             return HttpResponseRedirect(url)
 
         return self.route(f"<path:object_id>/{name}/", name, checked)
+
+    def why(self, id: object) -> str | None:
+        """Why a workflow is not running, with links to those that hold it back."""
+        # Here, since the admin is imported at start-up and this loads most of the package.
+        from ..api.handles import Handle
+
+        try:
+            why = Handle(str(id)).why()
+        except WorkflowNotFound:
+            return None
+        return display.linked(why.message, partial(self.detail_url, WorkflowStatus), why.related)
 
     def report(self, request: HttpRequest, row: Model, message: str) -> None:
         """Tell the user and the admin's log what was done."""

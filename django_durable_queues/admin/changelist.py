@@ -95,9 +95,11 @@ class WorkflowChangeList(Matching):
                     return matching.filter(id__in=ids)
         before = self.params.get(BEFORE_VAR)
         try:
-            rows, end = listing.window(
-                matching, self.parsed("state"), before, self.parsed("since"), self.parsed("until")
-            )
+            if (state := self.parsed("state")) == "failed" or self.parsed("error"):
+                rows, end = listing.failed_window(matching, self.parsed("queue"), before)
+            else:
+                since, until = self.parsed("since"), self.parsed("until")
+                rows, end = listing.window(matching, state, before, since, until)
         except ValidationError as error:
             raise IncorrectLookupParameters(error) from error
         if not end:

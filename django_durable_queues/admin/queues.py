@@ -1,7 +1,5 @@
 """The load page, which stands where the list of queues would, and each queue's page."""
 
-from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from django.contrib import admin
@@ -12,8 +10,6 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from ..api import registry
-from ..api.handles import Handle
-from ..exceptions import WorkflowNotFound
 from ..limits import COUNTS, RATES, Limits, Rate
 from ..models import Queue, Worker, WorkflowStatus
 from ..quantities import parse_count, parse_rates, parse_time, to_moment
@@ -109,14 +105,10 @@ class QueueAdmin(ReadOnlyAdmin):
         workers = Worker.objects.only("host", "pid").in_bulk({row.worker_id for row in holders})
         line = details.next_in_line(name)
         keyed = load.queue.limits.partitioned
-        why = None
-        with suppress(WorkflowNotFound):
-            why = Handle(str(line[0].id)).why() if line else None
         return {
             "shows_work": True,
             "keyed": keyed,
-            "why": why
-            and display.linked(why.message, partial(self.detail_url, WorkflowStatus), why.related),
+            "why": self.why(line[0].id) if line else None,
             "holders": [entry(row, row.started_at) for row in holders],
             "all_holders": listed(state="running") if load.running > MAX_HOLDERS else None,
             "line": [entry(row, row.due_at) for row in line],

@@ -1,6 +1,5 @@
 """The list of workflows, their failures by error, and each one's page."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
@@ -12,8 +11,6 @@ from django.urls import URLPattern
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 
-from ..api.handles import Handle
-from ..exceptions import WorkflowNotFound
 from ..models import ENDED, Queue, State, Worker, WorkflowStatus
 from ..store import details, listing
 from ..text import printable
@@ -150,9 +147,6 @@ class WorkflowAdmin(WorkflowActions):
         )
 
     def describe(self, request: HttpRequest, workflow: Any) -> dict[str, Any]:
-        why = None
-        with suppress(WorkflowNotFound):
-            why = Handle(str(workflow.id)).why()
         # The fields' methods are not given the request.
         workflow.links = partial(self.link, request)
         url = partial(self.detail_url, WorkflowStatus)
@@ -162,7 +156,7 @@ class WorkflowAdmin(WorkflowActions):
             "subtitle": str(workflow.id),
             "state": display.state(workflow),
             "ended": workflow.state in ENDED,
-            "why": why and display.linked(why.message, url, why.related),
+            "why": self.why(workflow.id),
             "buttons": self.buttons(request, workflow),
             "fork_url": self.may(request, "fork") and self.url(WorkflowStatus, "fork", workflow.id),
             "attempts": history.attempts(workflow, request.GET.get("attempts")),

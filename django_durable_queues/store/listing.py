@@ -71,6 +71,40 @@ def window(
     return Window(workflows.filter(older, **{f"{column}__gte": end}), None if last else end)
 
 
+FAILED = f"{db.WORKFLOW} WHERE state = 'failed'"
+FAILED_ENDS = f"""
+WITH RECURSIVE queues AS (
+    (SELECT queue FROM {FAILED} ORDER BY queue LIMIT 1)
+    UNION ALL
+    SELECT next.* FROM queues, LATERAL (
+        SELECT queue FROM {FAILED} AND queue > queues.queue ORDER BY queue LIMIT 1) next
+),
+wanted AS (SELECT queue FROM queues WHERE queue = coalesce(%(queue)s, queue))
+SELECT queue, (
+    SELECT finished_at FROM {FAILED} AND queue = wanted.queue
+    AND finished_at < coalesce(%(before)s::timestamptz, 'infinity') ORDER BY finished_at DESC
+    OFFSET %(size)s / coalesce(%(sharing)s::int, (SELECT count(*) FROM wanted)) LIMIT 1)
+FROM wanted
+"""
+
+
+def failed_window(workflows: Workflows, queue: str | None, before: str | None = None) -> Window:
+    """As `window`. The index of failures starts with the queue, so the queues share the window.
+
+    It is smaller, since its rows must be sorted.
+    """
+    limit = WorkflowStatus._meta.get_field("finished_at").to_python(before or None)
+    params = {"queue": queue, "before": limit, "size": WINDOW // 4, "sharing": None}
+    with counts.reading():
+        ends: dict[str, datetime | None] = dict(db.execute(FAILED_ENDS, params))
+        # What the small queues leave of their shares goes to the large ones.
+        if 0 < (large := len([*filter(None, ends.values())])) < len(ends):
+            ends = dict(db.execute(FAILED_ENDS, params | {"sharing": large}))
+    rows = workflows.filter(finished_at__lt=limit) if limit else workflows
+    end = max(filter(None, ends.values()), default=None)
+    return Window(rows.filter(queue__in=ends, finished_at__gte=end) if end else rows, end)
+
+
 def _end(history: Workflows, column: str) -> Any:
     edge = list(history.order_by(f"-{column}").values_list(column, flat=True)[WINDOW - 1 :][:2])
     return edge[0] if len(edge) == 2 else None

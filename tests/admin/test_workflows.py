@@ -68,6 +68,20 @@ def test_a_long_history_is_searched_a_window_at_a_time(admin_client, monkeypatch
     assert [id for window in windows for id in window] == ids(reversed(rows))
 
 
+def test_failures_on_several_queues_are_searched_a_window_at_a_time(admin_client, monkeypatch):
+    monkeypatch.setattr(listing, "WINDOW", 12)
+    rows = [row for queue in "abaaacaabaaa" for row in add(1, "failed", queue=queue)]
+    query, windows = "?state=failed", []
+    while query:
+        changes = admin_client.get(WORKFLOWS + query).context["cl"]
+        query = changes.older_url
+        windows.append(ids(changes.result_list))
+    assert len(windows) > 2
+    assert [id for window in windows for id in window] == ids(reversed(rows))
+    quiet = admin_client.get(WORKFLOWS, {"state": "failed", "queue": "b"}).context["cl"]
+    assert (quiet.result_count, quiet.older_url) == (2, None)
+
+
 def test_counting_stops_and_the_page_says_so(admin_client, monkeypatch):
     monkeypatch.setattr(listing, "MAX_LISTED", 60)
     add(59)
@@ -76,7 +90,9 @@ def test_counting_stops_and_the_page_says_so(admin_client, monkeypatch):
     assert "Only the first 60 are counted" in admin_client.get(WORKFLOWS).text
 
 
-@pytest.mark.parametrize("query", ["before=x", "state=succeeded&before=%00"])
+@pytest.mark.parametrize(
+    "query", ["before=x", "state=succeeded&before=%00", "state=failed&before=x"]
+)
 def test_a_bad_window_leads_back_to_the_list(admin_client, query):
     assert admin_client.get(f"{WORKFLOWS}?{query}").url == f"{WORKFLOWS}?e=1"
 
