@@ -7,7 +7,7 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 import django_durable_queues.models.base
 
 
-def tune_vacuum(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
+def tune_storage(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Every workflow leaves dead rows behind, and claims slow down until they are vacuumed."""
     if schema_editor.connection.vendor == "postgresql":
         for table in ["workflowstatus", "request", "start", "ticket", "wait"]:
@@ -17,6 +17,11 @@ def tune_vacuum(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
                 "autovacuum_vacuum_threshold = 20000, autovacuum_vacuum_cost_delay = 0, "
                 "vacuum_index_cleanup = on, vacuum_truncate = false)"
             )
+        # Each row is updated twice. Without these, most updates first have to compact an index page.
+        schema_editor.execute(
+            "ALTER INDEX durable_queues_workflowstatus_pkey SET (fillfactor = 45)"
+        )
+        schema_editor.execute("ALTER INDEX dq_running SET (deduplicate_items = off)")
 
 
 # With no worker, nothing puts a workflow in line when its time or its message comes. The view counts
@@ -779,6 +784,6 @@ class Migration(migrations.Migration):
             model_name="event",
             constraint=models.UniqueConstraint(fields=("workflow", "key"), name="dq_one_event"),
         ),
-        migrations.RunPython(tune_vacuum, migrations.RunPython.noop),
+        migrations.RunPython(tune_storage, migrations.RunPython.noop),
         migrations.RunPython(create_load_view, drop_load_view),
     ]

@@ -89,8 +89,7 @@ claimed AS (
 )"""
 
 ANSWER = f"""
-SELECT free, {{marks}}, {{more}},
-    CASE WHEN EXISTS (SELECT FROM heads) THEN extract(epoch FROM {{again_at}} - {NOW})::float8 END,
+SELECT free, {{marks}}, {{more}}, extract(epoch FROM {{again_at}} - {NOW})::float8,
     extract(epoch FROM {NOW})::float8,
     id::text, claim, name, queue, arguments, attempt, retries_used, crashes, timeout, context,
     claim = 1 AND expires_at <= {NOW}
@@ -100,12 +99,17 @@ FROM room LEFT JOIN claimed ON true ORDER BY rank"""
 
 
 @lru_cache(maxsize=1024)
-def _compose(limits: Limits, marked: bool) -> tuple[str, dict[str, object]]:
+def _compose(limits: Limits, marked: bool, one_name: bool) -> tuple[str, dict[str, object]]:
     """The statement for these limits, and the parameters that come from them."""
+    heads = [line.HEADS_FROM_MARKS if marked else line.HEADS]
     if limits.partitioned:
         pick = keys.pick_by_key(limits.ordered, bool(limits.partition_rate_limit))
+    elif limits.ordered:
+        pick = line.pick_in_order()
+    elif one_name and not limits.rate_limit:
+        heads, pick = [], line.pick_one_name()
     else:
-        pick = line.pick_in_order() if limits.ordered else line.pick_any()
+        pick = line.pick_any()
     bounds = {
         EVERYWHERE: limits.concurrency,
         ON_HOST: limits.host_concurrency,
@@ -113,7 +117,7 @@ def _compose(limits: Limits, marked: bool) -> tuple[str, dict[str, object]]:
     }
     stages = [
         ROOM.format(free=", ".join([UNPAUSED, *(sql for sql, limit in bounds.items() if limit)])),
-        line.HEADS_FROM_MARKS if marked else line.HEADS,
+        *heads,
         pick.before,
         TAKE.format(turn=", holds_turn = true" * limits.ordered) + pick.after,
     ]
@@ -121,6 +125,8 @@ def _compose(limits: Limits, marked: bool) -> tuple[str, dict[str, object]]:
     if limits.rate_limit:
         stages = [rates.BUDGET, *stages, rates.RECORD]
         again_at = f"coalesce({rates.OPENS}, {again_at})"
+    if limits.rate_limit or limits.partition_rate_limit:
+        again_at = f"CASE WHEN EXISTS (SELECT FROM heads) THEN {again_at} END"
     answer = ANSWER.format(marks=pick.marks, more=pick.more, again_at=again_at)
     return f"WITH RECURSIVE {', '.join(stages)} {answer}", {
         "concurrency": limits.concurrency,
@@ -133,7 +139,9 @@ def _compose(limits: Limits, marked: bool) -> tuple[str, dict[str, object]]:
 
 def claim(worker: str, ask: Ask) -> Statement:
     """Must follow `locks` in one transaction, because a count cannot see uncommitted claims."""
-    sql, from_limits = _compose(ask.limits, ask.marks is not None)
+    marks = json.loads(ask.marks or "{}")
+    sql, from_limits = _compose(ask.limits, ask.marks is not None, len(marks) == 1)
+    name, rank = next(iter(marks.items()), (None, None))
     params = {
         "worker": worker,
         "queue": ask.queue,
@@ -142,6 +150,8 @@ def claim(worker: str, ask: Ask) -> Statement:
         "coroutines": ask.coroutines,
         "total": ask.total,
         "marks": ask.marks,
+        "name": name,
+        "rank": rank,
         "since": ask.since,
     }
     return Statement(sql, params | from_limits)

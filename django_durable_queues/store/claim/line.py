@@ -89,6 +89,17 @@ missed AS (
     return Pick(stages, marks=marks, more="EXISTS (SELECT FROM missed)")
 
 
+def pick_one_name() -> Pick:
+    """As `pick_any` if the marks have one name, as on most busy queues. It takes a third the work."""
+    name, rank = "%(name)s::text", "%(rank)s::bigint"
+    rows = claimable(f"queue = %(queue)s AND name = {name} AND rank >= {rank}")
+    size = f"SELECT least({WANTED}, coalesce({SPACE}, 0)) FROM (SELECT {name} AS name) _, room"
+    return Pick(
+        f"picked AS ({rows} LIMIT coalesce(({size}), 0))",
+        marks=f"(SELECT json_build_object({name}, coalesce(max(rank), {rank}))::text FROM claimed)",
+    )
+
+
 def pick_in_order() -> Pick:
     """Only the holder of the turn or else the head of the line, even if it cannot run here.
 
