@@ -264,7 +264,7 @@ class Migration(migrations.Migration):
                 ("position", django_durable_queues.models.base.SequenceField(editable=False)),
                 (
                     "rank",
-                    models.GeneratedField(
+                    django_durable_queues.models.base.StoredField(
                         db_persist=True,
                         expression=django.db.models.expressions.CombinedExpression(
                             models.F("position"),

@@ -41,6 +41,12 @@ class SequenceField(BigIntegerField):
         return models.BigAutoField().db_type_suffix(connection)
 
 
+class StoredField(models.GeneratedField):
+    def _check_supported(self, databases: object) -> list[Any]:
+        """Every PostgreSQL has these, and asking would make `manage.py check` need a database."""
+        return []
+
+
 class IdsField(Field):
     """An array of workflow ids, which only SQL reads."""
 

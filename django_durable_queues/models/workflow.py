@@ -3,7 +3,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
-from .base import GinIndex, IdsField, SequenceField, Table, reference
+from .base import GinIndex, IdsField, SequenceField, StoredField, Table, reference
 
 
 class State(models.TextChoices):
@@ -47,7 +47,7 @@ class WorkflowStatus(Table):
     priority = models.SmallIntegerField(_("priority"), db_default=0)
     position = SequenceField(editable=False)
     # The line's order as one number: by priority, then by position.
-    rank = models.GeneratedField(
+    rank = StoredField(
         expression=F("position") - F("priority") * 2**55,
         output_field=models.BigIntegerField(),
         db_persist=True,

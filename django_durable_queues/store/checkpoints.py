@@ -91,7 +91,7 @@ def hold(id: str, claim: int, checkpoint: Checkpoint | None, patience: float | N
     params = {"id": id, "claim": claim, "patience": str(int((patience or 0) * 1000))}
     if checkpoint:
         sql, params = SAVE_ONE.format(guard=sql), params | checkpoint._asdict()
-    return bool(db.execute(sql, params))
+    return bool(db.execute(sql, params, prepare=True))
 
 
 def histories(ids: Collection[str]) -> Statement:

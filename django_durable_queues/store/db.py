@@ -94,7 +94,7 @@ def in_users_transaction() -> bool:
 
 
 def execute(sql: str, params: dict[str, Any] | None = None, prepare: bool = False) -> list[Row]:
-    """`prepare` is for a statement whose best plan does not depend on the tables' statistics."""
+    """`prepare` is for a statement that only inserts, or finds its rows by key."""
     wrapper = connection()
     try:
         if prepare and prepared.is_worthwhile(wrapper):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from . import db
 from .db import ENDED, EVENT, MESSAGE, NOW, REQUEST, STREAM_ITEM, WORKFLOW
 from .status import STATE
-from .wake import SURVEY, wake
+from .wake import CHANGED, wake
 
 PROGRESS = ""
 STREAM_BATCH = 200
@@ -70,20 +70,20 @@ class Reading(NamedTuple):
 
 def send(id: str, topic: str, value: str, key: str | None) -> tuple[str | None, bool]:
     """Return the workflow's state, and whether it has the message."""
-    rows = db.execute(SEND, {"id": id, "topic": topic, "value": value, "key": key})
-    wake([SURVEY])
+    rows = db.execute(SEND, {"id": id, "topic": topic, "value": value, "key": key}, prepare=True)
+    wake([CHANGED])
     return rows[0] if rows else (None, False)
 
 
 def receive(id: str, topic: str) -> str | None:
-    rows = db.execute(RECEIVE, {"id": id, "topic": topic})
+    rows = db.execute(RECEIVE, {"id": id, "topic": topic}, prepare=True)
     return rows[0][0] if rows else None
 
 
 def set_event(id: str, key: str, value: str) -> None:
     db.execute(SET_EVENT, {"id": id, "key": key, "value": value})
     if key != PROGRESS:
-        wake([SURVEY])
+        wake([CHANGED])
 
 
 def append(id: str, key: str, value: str) -> None:

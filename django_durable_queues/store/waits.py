@@ -40,7 +40,10 @@ INSERT INTO {REQUEST} (workflow_id, kind) SELECT workflow, 'changed' FROM held
 """
 
 # One caller at a time: two that each met half of a group would both see the other half unmet.
-RESOLVER = f"SELECT pg_advisory_xact_lock('{WAIT}'::regclass::int, 0)"
+# It need not wait for the disk, since a crash that undoes it brings its requests back too.
+RESOLVER = f"""
+SELECT pg_advisory_xact_lock('{WAIT}'::regclass::int, 0),
+    set_config('synchronous_commit', 'off', true)"""
 
 RESOLVE = f"""
 WITH changed AS (

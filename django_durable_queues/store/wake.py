@@ -8,6 +8,8 @@ from . import db
 CHANNEL = "durable_queues"
 # The hint for news other than ready work: a cancel, a new due time, changed limits.
 SURVEY = ""
+# The hint that a wait may have ended. No queue can have this name.
+CHANGED = " "
 # A notifying commit takes a cluster-wide lock, so a process sends each hint at most once in this
 # many seconds, and a woken worker looks again when they have passed.
 WINDOW = 0.005
@@ -18,7 +20,7 @@ _last_sent: dict[str, float] = {}
 
 
 def wake(hints: Collection[str]) -> None:
-    """Send hints, which are queue names or SURVEY, once the open transaction has committed."""
+    """Send hints, which are queue names or the above, once the open transaction has committed."""
 
     def send() -> None:
         now = time.monotonic()

@@ -9,7 +9,7 @@ from ..store import claim, schedules, waits, workers
 from ..store.cancel import apply_cancels
 from ..store.db import Row
 from ..store.promote import promote
-from ..store.wake import SURVEY, WINDOW, wake
+from ..store.wake import CHANGED, SURVEY, WINDOW, wake
 from . import log, watchdog
 from .execution import Execution
 from .loop import Loop
@@ -75,10 +75,13 @@ class Dequeuer(Loop):
         return (self.options.max_workflows or math.inf) - int(self.vitals.claims)
 
     def hear(self, now: float) -> None:
-        hints = self.link.hints
-        while hints:
-            if (hint := hints.pop()) == SURVEY:
+        hints, self.link.hints = self.link.hints, set()
+        for hint in hints:
+            if hint == SURVEY:
                 self.survey_at, self.survey_again = 0, True
+            elif hint == CHANGED:
+                self.resolve()
+                self.survey_at = min(self.survey_at, now + WINDOW)
             else:
                 self.slots.hinted(hint, now)
 
@@ -157,7 +160,7 @@ class Dequeuer(Loop):
         if "cancel" in found.requests:
             apply_cancels()
         if "changed" in found.requests:
-            self.joined(self.link.run(waits.resolve())[-1])
+            self.resolve()
         if found.due_in <= 0:
             self.joined(self.link.run([promote()])[0])
         if found.tick_in <= 0:
@@ -177,6 +180,9 @@ class Dequeuer(Loop):
         """Tell the supervisor, which can still act if a body never lets go of the GIL."""
         due = [e.stop_at for e in self.running.values() if e.timeout and not e.suspect]
         self.vitals.timeout_at = min(due, default=0)
+
+    def resolve(self) -> None:
+        self.joined(self.link.run(waits.resolve())[-1])
 
     def joined(self, rows: list[Row]) -> None:
         """Workflows have joined the lines of these queues."""

@@ -46,7 +46,9 @@ class Outbox:
     def _write(self, batch: list[Item], asks: Sequence[Ask]) -> list[list[Row]]:
         savings = [item for item in batch if isinstance(item, Saving)]
         stopped = [item for item in batch if not isinstance(item, Saving)]
-        statements = [locks(self.worker, asks)]
+        # A lone checkpoint locks one row and is safe to repeat, so it needs no lock before that.
+        alone = len(savings) == 1 and not stopped and not asks
+        statements = [] if alone else [locks(self.worker, asks)]
         if savings:
             statements.append(
                 checkpoints.save((s.run.id, s.run.claim, s.checkpoint) for s in savings)
@@ -61,7 +63,7 @@ class Outbox:
             return self._write_apart(batch, asks, error)
         del self.items[: len(batch)]
         if savings:
-            held = set(results[1])
+            held = set(results[0 if alone else 1])
             for saving in savings:
                 saving.held = (saving.run.id, saving.run.claim) in held
             _wake(savings)

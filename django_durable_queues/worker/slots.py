@@ -107,6 +107,8 @@ class Slots:
             for queue in self.ready
             if not pools.isdisjoint(queue.ready) and (space := queue.room(now)) > 0
         }
+        if not room:
+            return []
         chosen = heapq.nsmallest(QUEUES_PER_TURN, room, key=lambda q: (q.running, q.last_turn))
         grants = {
             pool: _share(

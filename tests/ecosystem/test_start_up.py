@@ -26,7 +26,9 @@ from django.apps import apps
 from django.db.migrations.autodetector import MigrationAutodetector
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.state import ProjectState
+from django.core.checks import run_checks
 
+assert run_checks() == []
 loader = MigrationLoader(None)
 detector = MigrationAutodetector(loader.project_state(), ProjectState.from_apps(apps))
 print(detector.changes(loader.graph))
