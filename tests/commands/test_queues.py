@@ -6,7 +6,7 @@ import subprocess
 from datetime import timedelta
 from io import StringIO
 from pathlib import Path
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 from django.core.management import load_command_class
@@ -160,8 +160,8 @@ def test_users_text_stays_text_and_a_huge_value_is_shortened(queues):
     [
         ("status serail", "Did you mean 'serial'"),
         ("why 12", "'12' is not a workflow id"),
-        (f"show {uuid4()}", "No workflow has the id"),
-        (f"why {uuid4()}", "No workflow has the id"),
+        (f"show {UUID(int=1)}", "No workflow has the id"),
+        (f"why {UUID(int=1)}", "No workflow has the id"),
         ("list --state canceled", "Did you mean 'cancelled'"),
         ("list --since 01/02/2030", "'01/02/2030' is not a time"),
         ("list --name divids", "No workflow is named 'divids'"),

@@ -1,6 +1,6 @@
 """Each code of `why()`, with its evidence."""
 
-import os
+import socket
 from uuid import uuid4
 
 import pytest
@@ -38,7 +38,7 @@ def fill(queue, count, **options):
     [
         ("enqueued", "no_worker", "runworkers --queue default"),
         ("delayed", "delayed", "(in 60 min)"),
-        ("running", "running", f":{os.getpid()} for"),
+        ("running", "running", f"{socket.gethostname()}:"),
         ("succeeded", "ended", "succeeded"),
         ("failed", "ended", "ValueError: boom"),
         ("cancelled", "ended", "cancelled"),

@@ -90,7 +90,7 @@ missed AS (
 
 
 def pick_one_name() -> Pick:
-    """As `pick_any` if the marks have one name, as on most busy queues. It takes a third the work."""
+    """As `pick_any` if the marks have one name, as on most busy queues, with a single scan."""
     name, rank = "%(name)s::text", "%(rank)s::bigint"
     rows = claimable(f"queue = %(queue)s AND name = {name} AND rank >= {rank}")
     size = f"SELECT least({WANTED}, coalesce({SPACE}, 0)) FROM (SELECT {name} AS name) _, room"
