@@ -17,8 +17,6 @@ html_title = project
 html_show_copyright = False
 templates_path = ["_templates"]
 html_additional_pages = {"index": "start.html"}
-# Pages that are still to be written.
-nitpick_ignore_regex = [("myst", r".*")]
 
 
 def add_navigation(app, docname, source):
@@ -27,11 +25,6 @@ def add_navigation(app, docname, source):
         for caption, body in re.findall(r"^## (.+)\n((?:(?!## ).*\n)*)", source[0], re.MULTILINE):
             links = re.findall(r"\[([^\]]+)\]\(([^)#]+)\.md\)", body)
             pages = "\n".join(f"{title} <{page}>" for title, page in links)
-            pages = "\n".join(
-                p
-                for p in pages.split("\n")
-                if (app.srcdir / "docs" / f"{p.split('<')[1][:-1]}.md").exists()
-            )
             source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{pages}\n```\n"
 
 
