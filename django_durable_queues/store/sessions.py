@@ -1,6 +1,8 @@
 """Connections to `DATABASE` that belong to this package and not to the project."""
 
 import select
+import time
+from collections.abc import Generator
 from typing import Any
 
 import psycopg
@@ -8,24 +10,80 @@ import psycopg
 from .. import conf
 from . import db
 
+NAME = "durable_queues"
 
-def separate(role: str) -> Any:
-    """A new connection, outside Django's pool and free of the project's transaction settings."""
+# A client that stops in the middle of a message leaves its session active, where none of the
+# server's timeouts applies, and with its locks held.
+END_STALLED = f"""
+SELECT pid FROM pg_stat_activity
+WHERE CASE WHEN application_name ^@ '{NAME} ' AND usename = current_user
+    AND datname = current_database() AND state = 'active' AND wait_event_type = 'Client'
+    AND state_change < {db.NOW} - %(lease)s * interval '1 second' / CASE WHEN pid IN (
+        SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock'
+    ) THEN 4 ELSE 1 END
+THEN pg_terminate_backend(pid) END"""
+
+
+def tcp_options() -> dict[str, int]:
+    """For libpq, so that a server that has vanished is given up in about a lease."""
     lease = conf.get().lease
-    wrapper: Any = db.connection().copy()
-    options = wrapper.settings_dict["OPTIONS"]
-    options.pop("pool", None)
-    options["isolation_level"] = psycopg.IsolationLevel.READ_COMMITTED
-    wrapper.settings_dict["AUTOCOMMIT"] = True
-    wrapper.settings_dict["OPTIONS"] = {
-        "application_name": f"durable_queues {role}",
+    return {
         "connect_timeout": max(2, int(lease / 3)),
         "keepalives_idle": max(1, int(lease / 3)),
         "keepalives_interval": max(1, int(lease / 10)),
         "tcp_user_timeout": int(lease * 1000),
-        **options,
     }
+
+
+def patience() -> float:
+    """How long a reply may take: more than a lock may, and little enough to save the lease."""
+    return max(conf.get().lease / 2, 1)
+
+
+def silent() -> psycopg.OperationalError:
+    return psycopg.OperationalError(f"It has been silent for {patience():g} s.")
+
+
+def separate(role: str) -> Any:
+    """A new connection, outside Django's pool and free of the project's transaction settings."""
+    wrapper: Any = db.connection().copy()
+    options = wrapper.settings_dict["OPTIONS"]
+    options.pop("pool", None)
+    options["isolation_level"] = psycopg.IsolationLevel.READ_COMMITTED
+    options["application_name"] = f"{NAME} {role}"
+    wrapper.settings_dict |= {"AUTOCOMMIT": True, "OPTIONS": tcp_options() | options}
+    connect = wrapper.get_new_connection
+    wrapper.get_new_connection = lambda parameters: _impatient(connect(parameters))
     return wrapper
+
+
+def _impatient(raw: Any) -> Any:
+    """TCP cannot tell that a proxy which still acknowledges has stopped passing anything on."""
+    wait = raw.wait
+
+    def watched(exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        # psycopg resumes an exchange with the socket's events, or with none after an interval.
+        try:
+            wanted = next(exchange)
+            deadline = time.monotonic() + patience()
+            while True:
+                late = time.monotonic() > deadline
+                if ready := (yield wanted):
+                    deadline = time.monotonic() + patience()
+                elif late:
+                    raw.pgconn.finish()
+                    raise silent()
+                wanted = exchange.send(ready)
+        except StopIteration as end:
+            return end.value
+
+    raw.wait = lambda exchange, *args, **kwargs: wait(watched(exchange), *args, **kwargs)
+    return raw
+
+
+def end_stalled() -> int:
+    """End our sessions whose client has stopped for a lease, or for less if others wait for it."""
+    return len(db.execute(END_STALLED, {"lease": conf.get().lease}))
 
 
 def has_input(driver: Any) -> bool:

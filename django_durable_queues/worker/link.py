@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psycopg
 from django.db import Error as DjangoError
-from django.db import InterfaceError, OperationalError, connections
+from django.db import InterfaceError, InternalError, OperationalError, connections
 from psycopg.pq import TransactionStatus
 
 from .. import conf
@@ -16,7 +16,8 @@ from . import log
 from .pipeline import Pipeline
 from .pooled import PooledPipeline
 
-OUTAGE = (OperationalError, InterfaceError)
+# Among internal errors are a server that is read-only, and one that has ended an idle transaction.
+OUTAGE = (OperationalError, InterfaceError, InternalError)
 RECONNECT_INTERVAL = 0.25
 
 CONFIGURE = "SELECT count(set_config(key, value, %(local)s)) FROM json_each_text(%(settings)s)"
@@ -60,17 +61,20 @@ class Link:
             self.pooled = prepared.is_pooled(raw)
         if self.pooled:
             configure = Statement(CONFIGURE, {"settings": self.settings, "local": True})
-            self.pipeline: Pipeline = PooledPipeline(raw, conf.get().lease, configure)
+            self.pipeline: Pipeline = PooledPipeline(raw, configure)
             literally = psycopg.ClientCursor(raw).mogrify(*configure)
             self.wrapper.begin = db.BEGIN + f"; {literally}".encode()
         else:
-            self.pipeline = Pipeline(raw, conf.get().lease)
+            self.pipeline = Pipeline(raw)
             db.execute(CONFIGURE, {"settings": self.settings, "local": False})
             raw.prepare_threshold = 0
             if listen:
                 raw.add_notify_handler(lambda notice: self.hints.add(notice.payload))
                 db.execute(f"LISTEN {wake.CHANNEL}")
         self.raw = raw
+
+    def works(self) -> None:
+        """Note a success. A server that refuses writes still accepts connections."""
         if self.down_since is not None:
             log.warning(
                 "The database is back after %s s.", round(time.monotonic() - self.down_since, 1)
@@ -91,11 +95,13 @@ class Link:
         assert self.raw is not None
         with self.wrapper.wrap_database_errors:
             try:
-                return self.pipeline.run(statements, self.meanwhile)
+                results = self.pipeline.run(statements, self.meanwhile)
             finally:
                 self._take_hints()
                 if self.raw.pgconn.transaction_status == TransactionStatus.INERROR:
                     self.raw.rollback()
+        self.works()
+        return results
 
     def fileno(self) -> int:
         assert self.raw is not None

@@ -17,6 +17,7 @@ from psycopg.errors import InvalidSqlStatementName, error_from_result
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
+from ..store import sessions
 from ..store.db import Row, Statement
 
 PLACEHOLDER = re.compile(r"%\((\w+)\)s")
@@ -43,11 +44,11 @@ def to_texts(query: Query, params: dict[str, object]) -> list[bytes | None]:
 
 
 class Pipeline:
-    def __init__(self, raw: psycopg.Connection[Row], timeout: float) -> None:
-        self.pgconn = raw.pgconn
+    def __init__(self, raw: psycopg.Connection[Row]) -> None:
+        self.raw, self.pgconn = raw, raw.pgconn
         self.loader = Transformer(raw)
         self.prepared: set[bytes] = set()
-        self.timeout = timeout
+        self.timeout = sessions.patience()
 
     def run(self, statements: Sequence[Statement], sent: Callable[[], object]) -> list[list[Row]]:
         """Return each statement's rows. `sent` is called while the server works."""
@@ -55,7 +56,7 @@ class Pipeline:
             return self._run(statements, sent)
         except InvalidSqlStatementName:
             # After a rollback psycopg may deallocate all statements, not only its own.
-            self.prepared = {name.encode() for (name,) in self._rows(self.pgconn.exec_(PREPARED))}
+            self.prepared = {name.encode() for (name,) in self.raw.execute(PREPARED, prepare=False)}
             return self._run(statements, sent)
 
     def _run(self, statements: Sequence[Statement], sent: Callable[[], object]) -> list[list[Row]]:
@@ -108,5 +109,5 @@ class Pipeline:
         poll = select.poll()
         poll.register(self.pgconn.socket, events)
         if not poll.poll(self.timeout * 1000):
-            raise psycopg.OperationalError(f"It has been silent for {self.timeout:g} s.")
+            raise sessions.silent()
         self.pgconn.consume_input()

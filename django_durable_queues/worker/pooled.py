@@ -19,8 +19,8 @@ WARY = 1.0
 
 
 class PooledPipeline(Pipeline):
-    def __init__(self, raw: psycopg.Connection[Row], timeout: float, configure: Statement) -> None:
-        super().__init__(raw, timeout)
+    def __init__(self, raw: psycopg.Connection[Row], configure: Statement) -> None:
+        super().__init__(raw)
         self.quote = Escaping(raw.pgconn).escape_literal
         self.configure = configure
         self.wary_until = 0.0

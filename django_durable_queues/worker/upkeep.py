@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from .. import conf
 from ..models import Queue
-from ..store import cancel, samples, tickets, workers
+from ..store import cancel, samples, sessions, tickets, workers
 from ..store.prune import BATCH, prune, prune_controls
 from ..store.wake import wake
 from . import log
@@ -41,11 +41,14 @@ class Upkeep(threading.Thread):
             try:
                 if link.raw is None:
                     link.connect()
+                if count := sessions.end_stalled():
+                    log.warning("Ended %s database sessions of workers that have stalled.", count)
                 self.renew()
                 self.recover()
                 more = self.reap() | (cancel.expire() == cancel.BATCH) | self.prune()
                 self.adopt()
                 samples.take()
+                link.works()
             except OUTAGE as error:
                 link.drop(error)
                 time.sleep(RECONNECT_INTERVAL)

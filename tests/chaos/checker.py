@@ -103,7 +103,7 @@ def rates(history):
             rows = {row.label: row for row in history.rows if row.queue == queue}
             claims = sorted(at for row in rows.values() for at in row.claimed_at)
             starts = [span.start for span in history.spans if span.label in rows]
-            # A fault can hold up a claim's reply, so bodies are held to the rate over a longer time.
+            # A fault can delay a claim's reply, so bodies are held to the rate over a longer time.
             windows = math.ceil(4 * LEASE / rate.per)
             for times, most, per in [
                 (claims, rate.limit, rate.per),

@@ -174,6 +174,12 @@ def cut_request(host, random):
     _spring(host.proxy)
 
 
+@fault("host")
+def late_request(host, random):
+    host.proxy.hold_a_request(LEASE * random.uniform(0.8, 1.5))
+    _spring(host.proxy)
+
+
 @fault("database")
 def restart(world, random):
     world.cluster.restart("fast")

@@ -16,6 +16,8 @@ class Flow:
         # Nothing passes any more, and neither end is told, even when the other closes.
         self.silent = False
         self.reply_is_lost = False
+        # For how many seconds its next request is under way.
+        self.lag = 0
 
     @property
     def is_own(self):
@@ -40,6 +42,7 @@ class Flow:
         self.opening = self.opening or data
         if (trap := self.proxy.trap) and (passed := trap(self, data)):
             self.proxy.trap = None
+            time.sleep(self.lag)
             return passed
         return data
 
@@ -53,6 +56,11 @@ class Flow:
         for end in (self.client, self.server):
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
+
+
+def _is_claim(flow, data):
+    """Nearly always: a worker's statements have names that begin alike, and a lock comes first."""
+    return flow.is_own and data.count(b"dq_") > 1
 
 
 class Proxy:
@@ -110,8 +118,17 @@ class Proxy:
         """Pass a worker's next claim but for its last bytes, and then go silent."""
 
         def trap(flow, data):
-            flow.silent = flow.is_own and data.count(b"dq_") > 1
+            flow.silent = _is_claim(flow, data)
             return flow.silent and data[:-8]
+
+        self.trap = trap
+
+    def hold_a_request(self, seconds):
+        """Deliver a worker's next claim only when the worker has given up on it."""
+
+        def trap(flow, data):
+            flow.lag = seconds * _is_claim(flow, data)
+            return flow.lag and data
 
         self.trap = trap
 

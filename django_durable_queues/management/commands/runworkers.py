@@ -7,7 +7,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from ... import conf
 from ...api import UnknownQueue, registry
-from ...store import db
+from ...store import db, sessions
 from ...worker import log
 from ...worker.options import Options
 from ...worker.supervisor import Supervisor, SupervisorError
@@ -103,6 +103,8 @@ class Command(BaseCommand):
             raise CommandError(error) from None
 
     def check_database(self, options: Options) -> None:
+        usual = db.connection()
+        connections[usual.alias] = sessions.separate("supervisor")
         try:
             migrations = MigrationExecutor(db.connection())
             if migrations.migration_plan(migrations.loader.graph.leaf_nodes("durable_queues")):
@@ -112,6 +114,8 @@ class Command(BaseCommand):
             return  # The supervisor waits for the database, and says so.
         finally:
             connections.close_all()
+            usual.close()
+            connections[usual.alias] = usual
             self.close_pool(options)
         needed = options.processes * (options.threads + options.coroutines + 1) + 1
         if needed > allowed:
