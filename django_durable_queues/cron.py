@@ -41,7 +41,7 @@ class Cron:
         cron = cls(_tidy(str(line)), _zone(str(zone or settings.TIME_ZONE).strip()))
         try:
             next(cron.after(datetime.now(UTC)))
-        except (CronSimError, StopIteration) as error:
+        except (CronSimError, StopIteration, ValueError) as error:
             raise ValueError(
                 f"{line!r} is not a cron line: {str(error) or 'it never fires'}. Give minute, "
                 f"hour, day of month, month and day of week, or one of {', '.join(NICKNAMES)}."

@@ -27,7 +27,7 @@ BYTES = {
     **{f"{prefix}{b}": 1000**n for n, prefix in enumerate("kmgt", 1) for b in ("", "b")},
     **{f"{prefix}i{b}": 1024**n for n, prefix in enumerate("kmgt", 1) for b in ("", "b")},
 }
-AMOUNT = r"(\d+\.?\d*|\.\d+)\s*([a-z]*)"
+AMOUNT = r"(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})\s*([a-z]*)"
 
 
 def to_count(value: object, what: str, minimum: int = 1, maximum: int = MAX_COUNT) -> int:

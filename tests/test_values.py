@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 from django_durable_queues import UnstorableValue, arguments, values
 from tests.app.models import Note
+from tests.support.values import exactly
 
 PARIS = ZoneInfo("Europe/Paris")
 
@@ -69,17 +70,6 @@ class Point:
 
 def round_trip(value):
     return values.decode(values.encode(value, "value"))
-
-
-def exactly(value):
-    """Stricter than ==, which confuses 1 with True, ignores key order and never matches NaN."""
-    if isinstance(value, dict):
-        return type(value), [exactly(item) for item in value.items()]
-    if isinstance(value, list | tuple):
-        return type(value), [exactly(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return type(value), sorted(map(exactly, value), key=repr)
-    return type(value), repr(value)
 
 
 def nested(wrap, depth):

@@ -61,24 +61,28 @@ class Enqueuer:
         self.stopping = False
         self.adjust_at = 0
 
-    def run(self, adjusts):
+    def run(self, role):
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
-        records.write("enqueuing")
         while not self.stopping:
             with surviving():
-                self.top_up()
-            if adjusts and time.monotonic() > self.adjust_at:
+                self.flood() if role == "bulk" else self.top_up()
+            if role == "control" and time.monotonic() > self.adjust_at:
                 self.adjust()
             time.sleep(0.2)
 
-    def top_up(self):
+    @property
+    def line(self):
         from django_durable_queues.models import WorkflowStatus
 
-        line = WorkflowStatus.objects.filter(state="enqueued")
-        backlog = dict(line.values_list("queue").annotate(size=Count("*")))
-        app, choice = self.app, self.random.choice
-        if backlog.get("bulk", 0) < 3000:
-            submit(choice([app.nothing, app.anothing]).prepare, 1000)
+        return WorkflowStatus.objects.filter(state="enqueued")
+
+    def flood(self):
+        if self.line.filter(queue="bulk").count() < 8000:
+            submit(self.random.choice([self.app.nothing, self.app.anothing]).prepare, 4000)
+
+    def top_up(self):
+        backlog = dict(self.line.values_list("queue").annotate(size=Count("*")))
+        choice = self.random.choice
         for queue in ["local", "rated", "limited", "adjusted", "hosted", "paired"]:
             if backlog.get(queue, 0) < 15:
                 submit(lambda label, queue=queue: self.simple(queue, label), 10, self.commits())
@@ -150,4 +154,4 @@ class Enqueuer:
 
 if __name__ == "__main__":
     django.setup()
-    Enqueuer(sys.argv[1]).run(adjusts=sys.argv[2] == "0")
+    Enqueuer(sys.argv[1]).run(sys.argv[2])

@@ -125,14 +125,14 @@ def wrong_clock(host, random):
     deploy(host, random)
 
 
-@fault("host", "enqueuer", weight=2)
+@fault("host", "enqueuer")
 def delay(host, random):
     host.proxy.delay = random.uniform(0.005, 0.1)
     time.sleep(random.uniform(0.2, 1))
     host.proxy.delay = 0
 
 
-@fault("host", "enqueuer", weight=3)
+@fault("host", "enqueuer", weight=2)
 def reset(host, random):
     if not host.proxy.flows:
         raise NoTargetError
@@ -161,7 +161,7 @@ def _spring(proxy):
         raise NoTargetError
 
 
-@fault("host", "enqueuer", weight=4)
+@fault("host", "enqueuer", weight=3)
 def lose_reply(host, random):
     """A worker's own statements, whose names begin alike, commit with no word of it."""
     host.proxy.lose_a_reply(random.choice([b"COMMIT", b"dq_" if host.flags else b"COMMIT"]))
@@ -204,7 +204,7 @@ def fail_over(world, random):
     world.sql("SELECT pg_promote()")
 
 
-@fault("database", weight=4)
+@fault("database", weight=2)
 def terminate_backends(world, random):
     world.sql(f"SELECT setseed({random.random()})", f"{TERMINATE} AND random() < 0.5")
 

@@ -39,7 +39,8 @@ class Flow:
             self.reset()
 
     def request(self, data):
-        self.opening = self.opening or data
+        if len(self.opening) < 20:
+            self.opening += data
         if (trap := self.proxy.trap) and (passed := trap(self, data)):
             self.proxy.trap = None
             time.sleep(self.lag)

@@ -13,14 +13,14 @@ import psycopg
 from tests.chaos import checker, records
 from tests.chaos.faults import FAULTS, FULL_DISK, LEASE, NoTargetError
 from tests.chaos.history import History
-from tests.chaos.world import UNFINISHED, WORKFLOWS, Host, World, wait_for
+from tests.chaos.world import WORKFLOWS, Host, World, wait_for
 
-THREADS = 8
-FLAGS = [f"--threads={THREADS}", "--coroutines=40", "--shutdown-timeout=1"]
+PROCESSES = 5
+FLAGS = ["--threads=8", "--coroutines=40", "--shutdown-timeout=1"]
 # A worker that holds no shared slot outlives its lease, and so meets the fence.
 UNSHARED = [f"--queue={name}" for name in ("default", "bulk", "local", "rated")]
 # The mean seconds between two faults on one target.
-REST = {"host": 1.5, "database": 5, "enqueuer": 2, "body": 10}
+REST = {"host": 1.8, "database": 4, "enqueuer": 4, "body": 10}
 # How long the backlog may fail to shrink, once the faults have ended.
 STALL = 30
 
@@ -31,25 +31,34 @@ class Result(NamedTuple):
     violations: dict[str, list[str]]
     recoveries: list[checker.Recovery]
 
+    def __str__(self):
+        verdict = "BROKEN" if self.violations else "no promise broken"
+        lines = [f"{self.faults.total()} faults, {self.workflows} workflows, {verdict}"]
+        for check, found in self.violations.items():
+            lines += [f"  {check}: {len(found)}", *(f"    {each:.600}" for each in found[:5])]
+        return "\n".join(lines)
+
 
 class Client(Host):
     def start(self):
         self.supervisor = self.world.spawn(
             self.name,
-            ["-m", "tests.chaos.enqueuer", self.variables["SEED"], self.name[-1]],
+            ["-m", "tests.chaos.enqueuer", self.variables["SEED"], self.name],
             self.proxy,
+            self.root,
         )
 
 
 class Run:
-    def __init__(self, world, seed, chosen, broken):
+    def __init__(self, world, seed=1, chosen=None, broken=""):
         self.world, self.seed, self.chosen = world, seed, chosen
         self.hosts = [
             Host(world, "a", *FLAGS, "--processes=2", proxied=True),
             Host(world, "b", *FLAGS, proxied=True),
             Host(world, "c", *FLAGS, *UNSHARED, proxied=True),
+            Host(world, "d", *FLAGS, "--queue=bulk", "--threads=64", proxied=True),
         ]
-        self.clients = [Client(world, f"enqueuer-{n}", proxied=True) for n in range(2)]
+        self.clients = [Client(world, name, proxied=True) for name in ("mixed", "control", "bulk")]
         for each in self.hosts + self.clients:
             each.variables |= {"BREAK": broken, "SEED": f"{seed} {each.name}"}
         self.over = threading.Event()
@@ -60,8 +69,9 @@ class Run:
         self.world.use(self.world.new_proxy())
         for each in self.hosts + self.clients:
             each.start()
+        self.world.callback(self.over.set)
         threading.Thread(target=self.watch_workers, daemon=True).start()
-        assert wait_for(lambda: self.world.count("durable_queues_worker") >= 4, 30)
+        assert wait_for(lambda: self.world.count("durable_queues_worker") >= PROCESSES, 60)
         assert wait_for(lambda: self.world.count(f"{WORKFLOWS} WHERE queue = 'serial'"), 30)
 
     def watch_workers(self):
@@ -89,10 +99,13 @@ class Run:
     def afflict(self, kind, name, target, until):
         luck = random.Random(f"{self.seed} {name}")
         faults = {k: v for k, v in FAULTS[kind].items() if self.chosen is None or k in self.chosen}
-        weights = [weight for _, weight in faults.values()]
+        deck = []
         while faults and time.monotonic() + (rest := luck.uniform(0, 2 * REST[kind])) < until:
             time.sleep(rest)
-            (fault,) = luck.choices(list(faults), weights)
+            if not deck:
+                deck = [each for each, (_, weight) in faults.items() for _ in range(weight)]
+                luck.shuffle(deck)
+            fault = deck.pop()
             own, began = random.Random(luck.random()), time.monotonic()
             if kind == "host" and target.supervisor.poll() is not None:
                 records.write("leak", f"The supervisor of {name} exited by itself.")
@@ -102,6 +115,14 @@ class Run:
                 records.write("fault", f"{name} {fault}", began)
                 yield fault
 
+    def finish(self):
+        self.drain()
+        self.stop()
+        history = History.read(self.world)
+        return Result(
+            self.faults, len(history.rows), checker.check(history), checker.recoveries(history)
+        )
+
     def drain(self):
         """With no help: every connection that went silent is silent still."""
         for client in self.clients:
@@ -109,7 +130,7 @@ class Run:
                 records.write("leak", f"{client.name} failed. See its log.")
         least, since = float("inf"), time.monotonic()
         while time.monotonic() < since + STALL:
-            left = self.world.count(f"{WORKFLOWS} WHERE {UNFINISHED} AND name !~ 'tick$'")
+            left = self.world.unfinished()
             if not left:
                 break
             if left < least:
@@ -117,7 +138,7 @@ class Run:
             time.sleep(0.3)
 
     def stop(self):
-        world = self.world
+        world, own = self.world, PROCESSES + len(self.hosts)
         for host in self.hosts:
             host.proxy.reset(lambda flow: flow.silent)
         self.expect_none(
@@ -136,7 +157,9 @@ class Run:
         )
         self.expect_none(
             "connections beyond one for each worker and supervisor",
-            lambda: max(0, world.count("pg_stat_activity WHERE application_name ^@ 'durable'") - 7),
+            lambda: max(
+                0, world.count("pg_stat_activity WHERE application_name ^@ 'durable'") - own
+            ),
         )
         self.expect_none("requests", lambda: world.count("durable_queues_request"))
         with ThreadPoolExecutor() as pool:
@@ -159,14 +182,6 @@ class Run:
 def run(directory, seed, seconds, faults=None, broken=""):
     with World(directory, LEASE=LEASE) as world:
         each = Run(world, seed, faults, broken)
-        try:
-            each.start()
-            each.cause_faults(seconds)
-            each.drain()
-            each.stop()
-        finally:
-            each.over.set()
-        history = History.read(world)
-    return Result(
-        each.faults, len(history.rows), checker.check(history), checker.recoveries(history)
-    )
+        each.start()
+        each.cause_faults(seconds)
+        return each.finish()

@@ -18,7 +18,6 @@ from tests.support.cluster import Cluster
 
 ROOT = Path(__file__).parents[2]
 WORKFLOWS = "durable_queues_workflowstatus"
-UNFINISHED = "state IN ('enqueued', 'delayed', 'running', 'waiting')"
 
 
 def wait_for(condition, timeout, interval=0.05):
@@ -54,6 +53,16 @@ class Host:
         with suppress(psutil.NoSuchProcess):
             return [child.pid for child in psutil.Process(self.supervisor.pid).children()]
         return []
+
+    @property
+    def memory(self):
+        """Its workers' resident bytes."""
+        return sum(psutil.Process(pid).memory_info().rss for pid in self.workers)
+
+    def ready(self, processes=1):
+        rows = f"durable_queues_worker WHERE host = '{self.name}'"
+        assert wait_for(lambda: self.world.count(rows) >= processes, 30 + 3 * processes, 0.2)
+        return self
 
     def stop(self):
         self.supervisor.terminate()
@@ -115,6 +124,12 @@ class World(ExitStack):
 
     def count(self, rows):
         return self.sql(f"SELECT count(*) FROM {rows}")[0][0]
+
+    def unfinished(self):
+        """Not counting the schedule's ticks, which keep coming."""
+        states = ["= 'enqueued'", "= 'running'", "IN ('delayed', 'waiting')"]
+        rows = (f"SELECT FROM {WORKFLOWS} WHERE state {s} AND name !~ 'tick$'" for s in states)
+        return self.count(f"({' UNION ALL '.join(rows)}) rows")
 
     def spawn(self, name, arguments, proxy=None, root=ROOT, **variables):
         """Start Python in a checkout, whose package and project it then imports."""

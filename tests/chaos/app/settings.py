@@ -5,7 +5,5 @@ SECRET_KEY = "chaos"
 DATABASES = {
     "default": environ.Env().db("TEST_DATABASE_URL", default="postgresql://127.0.0.1:1/unset")
 }
-# The proxy reads what passes through it.
-DATABASES["default"]["OPTIONS"] = {"sslmode": "disable", "gssencmode": "disable"}
 INSTALLED_APPS = ["django_durable_queues", "tests.chaos.app"]
 TIME_ZONE = "UTC"

@@ -209,3 +209,8 @@ def exhaust_memory(label):
 def kill_the_process(label):
     with span(label):
         os.kill(os.getpid(), signal.SIGKILL)
+
+
+@workflow
+def echo(value):
+    return value

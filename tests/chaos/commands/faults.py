@@ -18,12 +18,7 @@ def main(directory, options):
     results = []
     for seed in options.seeds:
         results.append(result := run(directory / str(seed), seed, options.seconds, options.only))
-        verdict = "BROKEN" if result.violations else "no promise broken"
-        print(
-            f"Seed {seed}: {result.faults.total()} faults, {result.workflows} workflows, {verdict}"
-        )
-        for check, found in result.violations.items():
-            print(f"  {check}: {len(found)}", *(f"{each:.600}" for each in found[:5]), sep="\n    ")
+        print(f"Seed {seed}: {result}")
     faults = sum((result.faults for result in results), Counter())
     print(f"In all: {faults.total()} faults, {sum(each.workflows for each in results)} workflows")
     print(" ", ", ".join(f"{name} {count}" for name, count in sorted(faults.items())))

@@ -1,0 +1,136 @@
+"""One small case of each kind of fault that the harness has found, and those that users report."""
+
+import os
+from contextlib import closing, contextmanager
+
+import psycopg
+import pytest
+from django.db import OperationalError, connections
+
+from django_durable_queues.models import Failure, Worker, WorkflowStatus
+from django_durable_queues.store import db, sessions
+from tests.app.models import Note
+from tests.app.workflows.basic import echo, work
+from tests.app.workflows.outages import write_later
+from tests.chaos.proxy import Proxy
+from tests.deploy.conftest import sql
+from tests.support import journal
+from tests.support.journal import started, until
+
+
+@pytest.fixture
+def proxy(cluster):
+    with closing(Proxy(lambda: cluster.port)) as proxy:
+        proxy.url = cluster.url("test_postgres", port=proxy.port)
+        yield proxy
+
+
+def begin():
+    with db.atomic():
+        pass
+
+
+@pytest.mark.parametrize("use", [Worker.objects.count, begin])
+def test_any_call_on_an_own_connection_gives_up_a_silent_socket(
+    transactional_db, proxy, settings, use
+):
+    settings.DURABLE_QUEUES = {"LEASE": 2}
+    usual = connections["default"]
+    connections["default"] = own = sessions.separate("test")
+    own.settings_dict["PORT"] = proxy.port
+    try:
+        use()
+        proxy.silence()
+        with pytest.raises(OperationalError, match=r"silent|closed"):
+            use()
+        own.close()
+        assert Worker.objects.count() == 0
+    finally:
+        own.close()
+        connections["default"] = usual
+
+
+def test_a_worker_and_its_supervisor_reconnect_when_their_sockets_go_silent(fleet, proxy):
+    supervisor = fleet.start(TEST_DATABASE_URL=proxy.url, lease=3, poll=0.2)
+    workers = supervisor.workers
+    proxy.silence()
+    assert echo.enqueue("heard").result(30) == "heard"
+    until(lambda: supervisor.log.count("The database is back") >= 2)
+    assert supervisor.workers == workers
+
+
+@pytest.mark.parametrize("fault", ["cut", "late"])
+def test_a_claim_that_is_cut_short_or_arrives_late_holds_up_nothing(fleet, proxy, fault):
+    """A cut claim keeps its queue's row locked. A late one takes work that nobody knows of."""
+    fleet.start("--queue=serial", TEST_DATABASE_URL=proxy.url, lease=3, poll=0.2)
+    line = work.using(queue="serial")
+    line.enqueue("first").result(30)
+    if fault == "cut":
+        proxy.cut_a_request()
+    else:
+        proxy.hold_a_request(3)
+    line.enqueue("second").result(30)
+    assert proxy.trap is None
+    assert journal.labels("end") == ["first", "second"]
+
+
+@contextmanager
+def read_only(cluster):
+    setting = "default_transaction_read_only"
+    sql(cluster.url(), f"ALTER SYSTEM SET {setting} = on")
+    try:
+        sql(cluster.url(), "SELECT pg_reload_conf()")
+        until(lambda: db.execute(f"SHOW {setting}") == [("on",)])
+        yield
+    finally:
+        sql(cluster.url(), f"ALTER SYSTEM RESET {setting}")
+        sql(cluster.url(), "SELECT pg_reload_conf()")
+        until(lambda: db.execute(f"SHOW {setting}") == [("off",)])
+
+
+@contextmanager
+def full_disk(cluster):
+    db.execute("""
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+        CREATE TRIGGER refuse BEFORE INSERT ON app_note EXECUTE FUNCTION refuse();
+        CREATE TRIGGER refuse BEFORE UPDATE ON durable_queues_workflowstatus
+            EXECUTE FUNCTION refuse()""")
+    try:
+        yield
+    finally:
+        db.execute("DROP FUNCTION refuse CASCADE")
+
+
+@pytest.mark.parametrize("outage", [read_only, full_disk])
+def test_refused_writes_fail_no_workflow_and_end_no_process(fleet, cluster, outage):
+    supervisor = fleet.start(poll=0.2)
+    workers = supervisor.workers
+    handles = [write_later.enqueue("note", "go"), work.enqueue("plain", 0, "go")]
+    started(2)
+    with outage(cluster):
+        journal.open_gate("go")
+        until(lambda: len(journal.read("end")) == 2 and "Waiting for the data" in supervisor.log)
+    for handle in handles:
+        handle.result(30)
+    assert Note.objects.count() == 1
+    assert journal.labels("start").count("plain") == 1
+    assert supervisor.workers == workers
+
+
+def test_recovery_completes_after_the_database_restarts_in_the_middle_of_it(fleet, cluster):
+    fleet.start()
+    handle = work.using(queue="serial").enqueue("cut off", 0, "go")
+    (body,) = started()
+    with closing(psycopg.connect(os.environ["TEST_DATABASE_URL"])) as other:
+        other.execute("SELECT FROM durable_queues_workflowstatus FOR UPDATE")
+        fleet.kill(body.pid)
+        waiting = (
+            "pg_stat_activity WHERE wait_event_type = 'Lock' AND application_name ~ 'supervisor'"
+        )
+        until(lambda: sql(cluster.url(), f"SELECT pid FROM {waiting}"))
+        connections.close_all()
+        cluster.restart("immediate")
+    journal.open_gate("go")
+    handle.result(30)
+    assert WorkflowStatus.objects.get().attempt == 2
+    assert [failure.error_type for failure in Failure.objects.all()] == ["Crash"]

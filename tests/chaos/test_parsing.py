@@ -1,0 +1,21 @@
+"""The fuzzer's targets, on a few seeded mutations of valid input."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.chaos.targets import TARGETS
+
+AWKWARD = ["9" * 5000, "9" * 400, "1e999", "-", "\0", "\udcff", "²", "٣", "[" * 2000, "~", "0", " "]
+
+
+@pytest.mark.parametrize("name", TARGETS)
+@settings(max_examples=200)
+@given(st.data())
+def test_any_input_is_understood_or_refused_by_name(name, data):
+    text = data.draw(st.sampled_from(TARGETS[name].examples))
+    for _ in range(data.draw(st.integers(0, 3))):
+        start = data.draw(st.integers(0, len(text)))
+        piece = data.draw(st.sampled_from(AWKWARD) | st.text(max_size=3))
+        text = text[:start] + piece + text[start + data.draw(st.integers(0, 5)) :]
+    TARGETS[name].run(text)
