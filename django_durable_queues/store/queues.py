@@ -14,7 +14,7 @@ from ..models.queue import FOREVER
 from . import db, tickets
 from .wake import SURVEY, wake
 
-FIELDS = ["declared", "overrides", "paused_until", "workers", "version"]
+FIELDS = ["declared", "overrides", "workers", "version"]
 
 
 @contextmanager
@@ -31,7 +31,10 @@ def _changing(declared: Mapping[str, dict[str, Any]]) -> Iterator[list[Queue]]:
             queue.version += 1
             if queue.limits.partitioned and _key_limits(queue.limits) != old:
                 tickets.reissue(queue.name)
-        Queue.objects.bulk_update(queues, FIELDS)
+        # bulk_update would build a CASE for each field of each queue, which takes far longer.
+        Queue.objects.bulk_create(
+            queues, update_conflicts=True, unique_fields=["name"], update_fields=FIELDS
+        )
         wake([SURVEY])
 
 
@@ -58,7 +61,7 @@ def redeclare(names: Collection[str]) -> None:
             queue.workers = sum(not draining for _, draining in serving)
 
 
-def _control(name: str, declared: Limits, change: Callable[[Queue], None]) -> None:
+def _control(name: str, declared: Limits, change: Callable[[Queue], object]) -> None:
     def apply() -> None:
         with _changing({name: declared.to_json()}) as (queue,):
             change(queue)
@@ -78,13 +81,15 @@ def pause(name: str, declared: Limits, until: float | datetime | None) -> None:
         end: Any = Now() + timedelta(seconds=until)
     else:
         end = Value(until or FOREVER, DateTimeField())
-    _control(
-        name, declared, lambda queue: setattr(queue, "paused_until", Greatest(end, "paused_until"))
-    )
+    _pause_until(name, declared, Greatest(end, "paused_until"))
 
 
 def resume(name: str, declared: Limits) -> None:
-    _control(name, declared, lambda queue: setattr(queue, "paused_until", None))
+    _pause_until(name, declared, None)
+
+
+def _pause_until(name: str, declared: Limits, end: Greatest | None) -> None:
+    _control(name, declared, lambda _: Queue.objects.filter(name=name).update(paused_until=end))
 
 
 def override(name: str, declared: Limits, limits: Mapping[str, Any]) -> None:
