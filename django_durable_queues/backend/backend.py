@@ -47,15 +47,17 @@ class DurableBackend(BaseTaskBackend):
         registry.implied.update(self.queues)
 
     def validate_task(self, task: Task[..., Any]) -> None:
-        """Django calls this as a task is declared, which is how workers come to know it."""
+        """Django calls this as a task is declared, which is how workers come to know it.
+
+        Whether a WorkflowQueue declares its queue is left to `enqueue` and the system check. To
+        find out here would import modules that import the task's own, which is still loading.
+        """
         super().validate_task(task)
+        known = tasks.known.get(task.func)
         try:
-            if task.func not in tasks.known:
+            # The options change under override_settings.
+            if known is None or (known.alias == self.alias and known.defaults != self.policies):
                 self._register(tasks.declaration(task))
-            if self.listed is None:
-                registry.get_limits(task.queue_name)
-        except UnknownQueue as error:
-            raise self._unknown(error) from None
         except (TypeError, ValueError) as error:
             raise InvalidTask(f"{task.module_path}: {error}") from None
 
@@ -65,22 +67,20 @@ class DurableBackend(BaseTaskBackend):
             registry.implied.add(to_name(task.queue_name, "A queue's name"))
         TaskWorkflow(task, self, task.queue_name if own else registry.DEFAULT, self.policies)
 
-    def _unknown(self, error: UnknownQueue) -> InvalidTask:
-        return InvalidTask(
-            f"{error} So that workers serve it, list it in TASKS[{self.alias!r}]['QUEUES'] or "
-            "declare a WorkflowQueue."
-        )
-
     def enqueue(self, task: Task[P, R], args: Any, kwargs: Any) -> TaskResult[P, R]:
         self.validate_task(task)
         result = results.brief(task, "", TaskResultStatus.READY, self.alias, args, kwargs)
-        call = tasks.known[task.func].like(task).prepare(*result.args, **result.kwargs)
+        workflow = tasks.known[task.func].like(task)
+        call = workflow.prepare(*results.plain(result.args), **results.plain(result.kwargs))
 
         def add() -> str:
             try:
                 (handle,) = enqueue_many([call])
             except UnknownQueue as error:
-                raise self._unknown(error) from None
+                raise InvalidTask(
+                    f"{error} So that workers serve it, list it in "
+                    f"TASKS[{self.alias!r}]['QUEUES'] or declare a WorkflowQueue."
+                ) from None
             results.update(result, id=handle.id, enqueued_at=timezone.now())
             task_enqueued.send(type(self), task_result=result)
             return handle.id

@@ -31,6 +31,22 @@ def update(frozen: object, **changes: object) -> None:
         object.__setattr__(frozen, name, value)
 
 
+def plain(data: Any) -> Any:
+    """Django lets subclasses pass as JSON data, such as a StrEnum's member. Store their values."""
+    match data:
+        case dict():
+            return {plain(key): plain(item) for key, item in data.items()}
+        case list():
+            return [plain(item) for item in data]
+        case str():
+            return str.__str__(data)
+        case int() if not isinstance(data, bool):
+            return int.__int__(data)
+        case float():
+            return float.__float__(data)
+    return data
+
+
 def brief(
     task: Task[..., Any],
     id: str,

@@ -46,13 +46,13 @@ class DurableTask(AnyTask):
 
 class TaskWorkflow(Workflow[..., Any]):
     def __init__(
-        self, task: AnyTask, backend: BaseTaskBackend, queue: str, policies: dict[str, Any]
+        self, task: AnyTask, backend: BaseTaskBackend, queue: str, defaults: dict[str, Any]
     ) -> None:
-        self.task = task
+        self.task, self.defaults = task, defaults
         self.alias, self.sender = backend.alias, type(backend)
         self.variants: dict[tuple[str, int], Workflow[..., Any]] = {}
         own = {name: given for name in POLICIES if (given := getattr(task, name, None)) is not None}
-        super().__init__(self._body(), queue=queue, **policies | own)
+        super().__init__(self._body(), queue=queue, **defaults | own)
         known[task.func] = self
 
     def like(self, task: AnyTask) -> Workflow[..., Any]:
@@ -68,14 +68,14 @@ class TaskWorkflow(Workflow[..., Any]):
 
         def body(*args: Any, **kwargs: Any) -> Any:
             context = self._start(takes_context or _is_observed(signals.task_started))
-            return normalize_json(function(*context, *args, **kwargs))
+            return results.plain(normalize_json(function(*context, *args, **kwargs)))
 
         async def abody(*args: Any, **kwargs: Any) -> Any:
             if takes_context or _is_observed(signals.task_started):
                 context = await sync_to_async(self._start)(True)
             else:
                 context = self._start(False)
-            return normalize_json(await function(*context, *args, **kwargs))
+            return results.plain(normalize_json(await function(*context, *args, **kwargs)))
 
         chosen: Any = abody if iscoroutinefunction(function) else body
         # Django leaves arguments unchecked until the task runs, and a decorator may supply some.

@@ -12,11 +12,14 @@ from django.conf import settings
 from django.db import connections
 from django.utils.log import AdminEmailHandler
 
+from ..durable.run import scope
+
 # A backlog can fail thousands of times a second, so a process sends this many in a window at most.
 MAX_MAILS = 10
 WINDOW = 600
 # How long an exit waits for the mail server.
 PATIENCE = 5
+TASKS = "django.tasks"
 
 
 class Mailer(logging.Handler):
@@ -48,8 +51,22 @@ class Mailer(logging.Handler):
 
 def connect(logger: logging.Logger, present: Sequence[logging.Handler]) -> None:
     """Mail this logger's errors as Django's are, unless LOGGING has chosen its handlers."""
-    chosen = "handlers" in (settings.LOGGING or {}).get("loggers", {}).get(logger.name, {})
-    if not chosen and not any(isinstance(each, AdminEmailHandler | Mailer) for each in present):
-        for handler in logging.getLogger("django").handlers:
+    djangos = logging.getLogger("django").handlers
+    mails = any(isinstance(each, AdminEmailHandler | Mailer) for each in present)
+    if not (mails or _has_chosen_handlers(logger.name)):
+        for handler in djangos:
             if isinstance(handler, AdminEmailHandler):
                 logger.addHandler(Mailer(handler))
+    if not _has_chosen_handlers(TASKS):
+        for handler in [*djangos, *logging.root.handlers]:
+            if isinstance(handler, AdminEmailHandler):
+                handler.addFilter(_is_no_repeat)
+
+
+def _has_chosen_handlers(name: str) -> bool:
+    return "handlers" in (settings.LOGGING or {}).get("loggers", {}).get(name, {})
+
+
+def _is_no_repeat(record: logging.LogRecord) -> bool:
+    """Django logs a failed task after the worker has. Inside a body it is another backend's."""
+    return record.name != TASKS or scope.get() is not None

@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+from http import HTTPMethod, HTTPStatus
 
 from django.db import transaction
 from django.dispatch import receiver
@@ -33,6 +34,16 @@ def fail():
 @task
 def unserialisable():
     return {1}
+
+
+@task
+def status():
+    return {HTTPMethod.GET: [HTTPStatus.OK, True]}
+
+
+@task
+async def astatus():
+    return status.func()
 
 
 def describe(context):
@@ -85,6 +96,16 @@ def elsewhere():
 def crashes_once(context):
     if context.attempt == 1:
         os.kill(os.getpid(), signal.SIGKILL)
+
+
+@task
+def always_crashes():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+@task
+def fails_at_once_elsewhere():
+    fail.using(backend="immediate").enqueue()
 
 
 if "JOURNAL" in os.environ and os.environ.get("DJANGO_SETTINGS_MODULE", "").endswith(

@@ -1,6 +1,7 @@
 import logging
 import sys
 from datetime import timedelta
+from http import HTTPMethod, HTTPStatus
 from importlib import import_module
 from uuid import uuid4
 
@@ -103,6 +104,20 @@ def test_errors_are_recorded_as_django_records_them(tasks):
     assert 'raise KeyError("boom")' in failed.errors[0].traceback
 
 
+def test_subclasses_of_json_types_pass_as_their_values(tasks):
+    class Ratio(float):
+        pass
+
+    given = {HTTPMethod.GET: [HTTPStatus.OK, True]}
+    results = [tasks.echo.enqueue(value=given), tasks.status.enqueue(), tasks.astatus.enqueue()]
+    results.append(tasks.add.enqueue(Ratio(0.5), HTTPStatus.OK))
+    run_until_idle()
+    for result in results:
+        result.refresh()
+    stored = {"GET": [200, True]}
+    assert repr([each.return_value for each in results]) == repr([[stored], stored, stored, 200.5])
+
+
 @pytest.mark.parametrize("name", ["introspect", "aintrospect"])
 def test_a_task_gets_its_context(tasks, name):
     result = getattr(tasks, name).using(priority=7).enqueue("x")
@@ -173,6 +188,14 @@ def test_a_retried_task_may_enqueue_something_else(configure, db):
     assert first == result.started_at < result.last_attempted_at
 
 
+def test_options_follow_the_settings_of_each_test(configure, db):
+    for retries, status in [(0, "FAILED"), (1, "READY"), (0, "FAILED")]:
+        result = configure(OPTIONS={"retries": retries, "backoff": 60}).fail.enqueue()
+        run_until_idle(raise_errors=False)
+        result.refresh()
+        assert result.status == status
+
+
 @pytest.mark.skipif(django.VERSION < (6, 1), reason="@task takes no other keywords")
 def test_the_decorator_takes_a_workflows_policies(tasks):
     framework.task(retries=3, timeout=5)(plain)
@@ -206,7 +229,7 @@ def test_without_a_list_of_queues_any_declared_queue_will_do(configure, db):
     tasks = configure(QUEUES=None)
     tasks.add.using(queue_name="serial").enqueue(1)
     with pytest.raises(errors.InvalidTask, match="Did you mean 'serial'"):
-        tasks.add.using(queue_name="serail")
+        tasks.add.using(queue_name="serail").enqueue(1)
 
 
 def test_with_an_empty_list_a_decorator_declares_its_queue(configure, db):
@@ -249,3 +272,16 @@ def test_real_workers_find_tasks_and_queues_by_themselves(configure, fleet):
     crashed.refresh()
     assert len(set(crashed.worker_ids)) == 2
     assert crashed.errors[0].exception_class is dq.WorkflowFailed
+    doomed = tasks.always_crashes.enqueue()
+    journal.until(lambda: [doomed.id, "FAILED"] in journal.labels("finished"))
+
+
+def test_a_failed_task_is_mailed_once(configure, fleet, tmp_path):
+    tasks = configure()
+    failed = tasks.fail.enqueue()
+    tasks.fails_at_once_elsewhere.enqueue()
+    fleet.burst(DJANGO_SETTINGS_MODULE="tests.ecosystem.task_settings", MAILS_ADMINS=1)
+    mails = "".join(path.read_text() for path in (tmp_path / "mail").iterdir())
+    assert failed.id in mails
+    assert mails.count("Subject: [Django] ERROR: Failed") == 1
+    assert mails.count("Subject: [Django] ERROR: Task id") == 1

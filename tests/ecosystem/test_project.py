@@ -88,3 +88,19 @@ def test_check_reports_the_backend_though_nothing_has_imported_it(manage):
     tasks = "from django.tasks import task\n@task(queue_name='emails')\ndef send(): pass"
     output = manage("check", settings=f"{SETTINGS}TASKS = {{'default': {backend}}}", tasks=tasks)
     assert output.count("durable_queues.E011") == 1, output
+
+
+@pytest.mark.skipif(not find_spec("django.tasks"), reason="needs django.tasks")
+def test_a_task_may_be_imported_before_its_queue_is_declared(manage):
+    backend = {"BACKEND": "django_durable_queues.backend.DurableBackend"}
+    output = manage(
+        "check",
+        settings=f"{SETTINGS}TASKS = {{'default': {backend}}}",
+        models="from . import tasks",
+        tasks="from django.tasks import task\n@task(queue_name='emails')\ndef send(): pass\n"
+        "@task(queue_name='emials')\ndef mistyped(): pass",
+        workflows="from django_durable_queues import WorkflowQueue\nfrom .tasks import send\n"
+        "WorkflowQueue('emails')",
+    )
+    assert "E004) Workflow 'shop.tasks.mistyped'" in output, output
+    assert "1 issue" in output, output
