@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum, Flag
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -18,6 +18,7 @@ T = TypeVar("T")
 Pair = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 
 
+@overload
 def register_type(
     kind: type[T],
     encode: Callable[[T], Any] | None = None,
@@ -25,12 +26,30 @@ def register_type(
     *,
     name: str | None = None,
     aliases: Iterable[str] = (),
-) -> type[T]:
-    """Let values of exactly this class be stored. Returns the class, so it can decorate one.
+) -> type[T]: ...
+@overload
+def register_type(
+    *,
+    encode: Callable[[Any], Any] | None = None,
+    decode: Callable[[Any], Any] | None = None,
+    name: str | None = None,
+    aliases: Iterable[str] = (),
+) -> Callable[[type[T]], type[T]]: ...
+def register_type(
+    kind: type[T] | None = None,
+    encode: Callable[[T], Any] | None = None,
+    decode: Callable[[Any], T] | None = None,
+    *,
+    name: str | None = None,
+    aliases: Iterable[str] = (),
+) -> Any:
+    """Let values of exactly this class be stored. It can decorate one, with or without keywords.
 
     A dataclass, enum, named tuple or pydantic model needs no more. For any other class, `encode`
     turns a value into storable data and `decode` turns that back.
     """
+    if kind is None:
+        return partial(register_type, encode=encode, decode=decode, name=name, aliases=aliases)
     if not isinstance(kind, type):
         raise TypeError(f"register_type() takes a class, not {kind!r:.80}.")
     if kind in values.BUILT_IN:

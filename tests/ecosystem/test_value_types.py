@@ -168,3 +168,13 @@ def test_bad_registrations_are_refused():
     for name in ("uuid", f"{__name__}.Money"):
         with pytest.raises(ImproperlyConfigured, match="Two types have the name"):
             register_type(Line, name=name)
+
+
+def test_it_decorates_with_keywords_too():
+    @register_type(name="shade", aliases=["hue"])
+    class Shade(enum.Enum):
+        DARK = 1
+
+    stored = values.encode(Shade.DARK, "value")
+    assert '"shade"' in stored
+    assert values.decode(stored) is values.decode(stored.replace("shade", "hue")) is Shade.DARK
