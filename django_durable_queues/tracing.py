@@ -1,7 +1,9 @@
 """OpenTelemetry: a span for each execution and each step, in the trace of whoever enqueued it."""
 
+from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 try:
     from opentelemetry import context, propagate, trace
@@ -12,6 +14,7 @@ except ImportError as error:
     ) from error
 
 from .api.context import running
+from .exceptions import Retry
 
 tracer = trace.get_tracer("django_durable_queues")
 
@@ -35,12 +38,30 @@ class Trace:
         }
         token = context.attach(propagate.extract(headers or {}))
         try:
-            with tracer.start_as_current_span(
-                run.name, kind=trace.SpanKind.CONSUMER, attributes=attributes
-            ):
-                yield
+            with _span(run.name, kind=trace.SpanKind.CONSUMER, attributes=attributes) as span:
+                try:
+                    yield
+                finally:
+                    if run.cancelled:
+                        span.set_status(trace.StatusCode.ERROR, "Timed out or cancelled.")
         finally:
             context.detach(token)
 
     def step(self, name: str) -> AbstractContextManager[object]:
-        return tracer.start_as_current_span(name)
+        return _span(name)
+
+
+@contextmanager
+def _span(name: str, **options: Any) -> Iterator[trace.Span]:
+    """A wait and a Retry leave by an exception too, and neither is an error."""
+    with tracer.start_as_current_span(
+        name, record_exception=False, set_status_on_exception=False, **options
+    ) as span:
+        try:
+            yield span
+        except (CancelledError, Retry):
+            raise
+        except BaseException as error:
+            span.record_exception(error)
+            span.set_status(trace.StatusCode.ERROR, type(error).__name__)
+            raise

@@ -7,9 +7,12 @@ from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone, translation
 from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from django_durable_queues import carriers
+from django_durable_queues import carriers, tracing
 from django_durable_queues.models import WorkflowStatus
+from django_durable_queues.testing import run_until_idle
 from tests.app.workflows import carried
 from tests.support import journal
 from tests.support.fleet import ROOT
@@ -97,6 +100,25 @@ def test_the_callers_span_leads_to_the_workflow_and_its_steps(fleet, settings):
         trace_id, span_id, parent_id = spans[name]
         assert (trace_id, parent_id) == (view.context.trace_id, view.context.span_id)
         assert spans[f"{name}_step"][::2] == [trace_id, span_id]
+
+
+def test_a_span_is_an_error_only_if_its_code_failed(db, settings, monkeypatch):
+    settings.DURABLE_QUEUES = {"CONTEXT": [TRACE]}
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(tracing, "tracer", provider.get_tracer("test"))
+
+    def errors(workflow, *args):
+        exporter.clear()
+        workflow.enqueue(*args)
+        run_until_idle(raise_errors=False)
+        return [span.status.description for span in exporter.get_finished_spans()]
+
+    assert errors(carried.ends_by, "wait") == [None]
+    assert errors(carried.ends_by, "retry") == [None, None]
+    assert errors(carried.ends_by, "error") == ["ValueError"] * 2
+    assert errors(carried.ends_by, "exit") == ["SystemExit"] * 2
+    assert errors(carried.overruns) == ["Timed out or cancelled."]
 
 
 def test_tracing_without_its_extra_says_how_to_install_it():

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import threading
 from contextlib import contextmanager
@@ -6,7 +7,7 @@ from contextvars import ContextVar
 from asgiref.sync import sync_to_async
 from django.utils import timezone, translation
 
-from django_durable_queues import step, workflow
+from django_durable_queues import Retry, sleep, step, workflow
 from tests.app.models import Note
 from tests.support import journal
 
@@ -81,6 +82,21 @@ def traced():
 @workflow
 async def atraced():
     return await atraced_step()
+
+
+@step
+def ends(how):
+    raise {"retry": Retry(60), "error": ValueError(), "exit": SystemExit()}[how]
+
+
+@workflow
+def ends_by(how):
+    sleep(60) if how == "wait" else ends(how)
+
+
+@workflow(timeout=0.05)
+async def overruns():
+    await asyncio.Event().wait()
 
 
 if os.environ.get("TRACED"):
