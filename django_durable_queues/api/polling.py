@@ -117,7 +117,7 @@ def _without_waiting(lookup: Lookup[K, V], key: K, timeout: float, what: str) ->
     raise TransactionManagementError(
         f"Cannot wait for {what} inside a transaction, because workers do not see what it has "
         "written until it commits. Wait after the commit; with ATOMIC_REQUESTS, mark the view "
-        "with transaction.non_atomic_requests."
+        "with transaction.non_atomic_requests. In a test, call testing.run_until_idle() first."
     )
 
 

@@ -226,6 +226,11 @@ def test_signals_are_sent_on_the_tests_connection(db):
     assert Note.objects.get().text == "succeeded"
 
 
+def test_a_result_that_nothing_has_run_says_what_to_call(db):
+    with pytest.raises(transaction.TransactionManagementError, match="run_until_idle"):
+        marks.enqueue().result()
+
+
 def test_bad_arguments_are_named(db):
     with pytest.raises(dq.UnknownQueue, match="default"):
         run_until_idle(["defualt"])
