@@ -3,6 +3,7 @@
 import os
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -41,8 +42,10 @@ def memory(text: str) -> int:
 
 @typed
 def writable_file(text: str) -> str:
-    path = Path(text).expanduser().absolute()
-    place = path if os.path.lexists(path) else path.parent
-    if not os.access(place, os.W_OK) or path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"{text!r} is not a file in a directory that can be written to.")
-    return str(path)
+    # A home directory may not exist, and a name may be too long.
+    with suppress(RuntimeError, OSError):
+        path = Path(text).expanduser().absolute()
+        place = path if os.path.lexists(path) else path.parent
+        if os.access(place, os.W_OK) and not path.is_dir() and path.parent.is_dir():
+            return str(path)
+    raise ValueError(f"{text!r:.200} is not a file in a directory that can be written to.")

@@ -1,8 +1,6 @@
 """Guards taken out on purpose, to show that the checker notices."""
 
-from collections.abc import Callable
 from importlib import import_module
-from typing import NamedTuple
 
 
 def _replace(module, name, old, new):
@@ -28,16 +26,4 @@ def turn():
     _replace("claim", "TAKE", "{turn}", "")
 
 
-class Break(NamedTuple):
-    apply: Callable[[], None]
-    # The check that must object, and a run in which it will.
-    check: str
-    faults: list[str]
-    seconds: float
-
-
-BREAKS = {
-    "fence": Break(fence, "fenced", ["partition"], 12),
-    "count": Break(count, "limits", [], 4),
-    "turn": Break(turn, "order", [], 4),
-}
+BREAKS = {"fence": fence, "count": count, "turn": turn}

@@ -90,7 +90,7 @@ class Enqueuer:
             if backlog.get(queue, 0) < 10:
                 submit(lambda label, queue=queue: self.in_line(queue, label), 5, self.commits())
         if backlog.get("default", 0) < 10:
-            choice([self.durable, self.durable, self.message, self.cancel, self.slow])()
+            choice([self.durable, self.message, self.cancel] * 4 + [self.slow])()
 
     def commits(self):
         return self.random.random() > 0.1

@@ -50,7 +50,7 @@ class Client(Host):
 
 
 class Run:
-    def __init__(self, world, seed=1, chosen=None, broken=""):
+    def __init__(self, world, seed=1, chosen=None):
         self.world, self.seed, self.chosen = world, seed, chosen
         self.hosts = [
             Host(world, "a", *FLAGS, "--processes=2", proxied=True),
@@ -59,8 +59,8 @@ class Run:
             Host(world, "d", *FLAGS, "--queue=bulk", "--threads=64", proxied=True),
         ]
         self.clients = [Client(world, name, proxied=True) for name in ("mixed", "control", "bulk")]
-        for each in self.hosts + self.clients:
-            each.variables |= {"BREAK": broken, "SEED": f"{seed} {each.name}"}
+        for each in self.clients:
+            each.variables["SEED"] = f"{seed} {each.name}"
         self.over = threading.Event()
         self.faults = Counter()
 
@@ -179,9 +179,9 @@ class Run:
             records.write("leak", f"Left over: {what}: {find()!r:.300}")
 
 
-def run(directory, seed, seconds, faults=None, broken=""):
+def run(directory, seed, seconds, faults=None):
     with World(directory, LEASE=LEASE) as world:
-        each = Run(world, seed, faults, broken)
+        each = Run(world, seed, faults)
         each.start()
         each.cause_faults(seconds)
         return each.finish()

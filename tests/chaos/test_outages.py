@@ -74,6 +74,14 @@ def test_a_claim_that_is_cut_short_or_arrives_late_holds_up_nothing(fleet, proxy
     assert journal.labels("end") == ["first", "second"]
 
 
+def test_a_connection_that_is_lost_while_django_sets_it_up_fails_no_workflow(fleet, proxy):
+    fleet.start("--threads=1", TEST_DATABASE_URL=proxy.url, PGTZ="Asia/Tokyo")
+    proxy.lose_a_reply(b"TimeZone")
+    for text in ("first", "second"):
+        assert write_later.enqueue(text, None).result(30) == text
+    assert [failure.error_type for failure in Failure.objects.all()] == ["Crash"]
+
+
 @contextmanager
 def read_only(cluster):
     setting = "default_transaction_read_only"

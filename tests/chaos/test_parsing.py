@@ -19,3 +19,17 @@ def test_any_input_is_understood_or_refused_by_name(name, data):
         piece = data.draw(st.sampled_from(AWKWARD) | st.text(max_size=3))
         text = text[:start] + piece + text[start + data.draw(st.integers(0, 5)) :]
     TARGETS[name].run(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("settings", "9" * 5000),
+        ("cron", "* * * * mon#" + "9" * 5000),
+        ("commands", "--heartbeat-file|~nobody-at-all/beat"),
+        ("commands", "--heartbeat-file|" + "x" * 5000),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_input_that_once_escaped_its_parser(name, text):
+    TARGETS[name].run(text)

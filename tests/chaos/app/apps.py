@@ -11,7 +11,7 @@ class Config(AppConfig):
         if guard := os.environ.get("BREAK"):
             from tests.chaos.breaks import BREAKS
 
-            BREAKS[guard].apply()
+            BREAKS[guard]()
         if error := os.environ.get("CLOCK_ERROR"):
             import time_machine
 
