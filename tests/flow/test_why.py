@@ -1,5 +1,6 @@
 """Each code of `why()`, with its evidence."""
 
+import os
 import socket
 from uuid import uuid4
 
