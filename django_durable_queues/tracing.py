@@ -2,7 +2,7 @@
 
 from asyncio import CancelledError
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 try:
@@ -62,6 +62,8 @@ def _span(name: str, **options: Any) -> Iterator[trace.Span]:
         except (CancelledError, Retry):
             raise
         except BaseException as error:
-            span.record_exception(error)
+            # It calls str(error), and the failure of that must not replace the error.
+            with suppress(Exception):
+                span.record_exception(error)
             span.set_status(trace.StatusCode.ERROR, type(error).__name__)
             raise

@@ -116,7 +116,7 @@ def test_a_span_is_an_error_only_if_its_code_failed(db, settings, monkeypatch):
 
     assert errors(carried.ends_by, "wait") == [None]
     assert errors(carried.ends_by, "retry") == [None, None]
-    assert errors(carried.ends_by, "error") == ["ValueError"] * 2
+    assert errors(carried.ends_by, "error") == ["Unprintable"] * 2
     assert errors(carried.ends_by, "exit") == ["SystemExit"] * 2
     assert errors(carried.overruns) == ["Timed out or cancelled."]
 

@@ -5,9 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 from django.core.checks import run_checks
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
 from django_durable_queues import WorkflowQueue, workflow
+from tests.app.workflows.basic import echo
 from tests.support.declarations import temporary_declarations
 from tests.support.fleet import manage
 
@@ -112,3 +114,9 @@ def test_a_context_entry_that_is_no_carrier_is_named(settings):
     ((id, message),) = problems()
     assert id == "durable_queues.E009"
     assert "shop.nowhere.Tenant" in message
+
+
+def test_an_enqueue_on_another_database_says_so_though_no_check_has_run(monkeypatch):
+    monkeypatch.setattr(connection, "vendor", "sqlite")
+    with pytest.raises(ImproperlyConfigured, match="need PostgreSQL"):
+        echo.enqueue(1)

@@ -49,7 +49,14 @@ class Statement(NamedTuple):
 
 
 def connection() -> BaseDatabaseWrapper:
-    return connections[conf.get().database]
+    wrapper = connections[conf.get().database]
+    # A system check says so too, but pytest and web servers run none.
+    if wrapper.vendor != "postgresql":
+        raise ImproperlyConfigured(
+            f"Durable queues need PostgreSQL, but the database {wrapper.alias!r} is "
+            f"{wrapper.display_name}."
+        )
+    return wrapper
 
 
 def users_atomic() -> transaction.Atomic:

@@ -6,15 +6,18 @@ test's data does, whether by a rollback or by a flush.
 
 import re
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+from django.db.models.functions import Now
+
 from ..models import Worker
-from ..models.queue import FOREVER
 from . import db
 from .db import NOW, WORKER, Statement
 
 WORKER_ID = "00000000-0000-4000-8000-000000000000"
+# Longer than a test. Not endless, so that real workers reap the row that a shell leaves behind.
+LEASE = timedelta(hours=1)
 
 AHEAD = f"""
 SELECT extract(epoch FROM heartbeat_at - started_at)::float8
@@ -22,7 +25,8 @@ FROM {WORKER} WHERE id = '{WORKER_ID}'
 """
 # In seconds, since a day of the connection's time zone may have 23 or 25 hours.
 ADVANCE = f"""
-UPDATE {WORKER} SET heartbeat_at = heartbeat_at + %(seconds)s * interval '1 s'
+UPDATE {WORKER} SET heartbeat_at = heartbeat_at + %(seconds)s * interval '1 s',
+    lease_expires_at = lease_expires_at + %(seconds)s * interval '1 s'
 WHERE id = '{WORKER_ID}'
 """
 OWN_QUERY = re.compile(
@@ -38,7 +42,7 @@ FORGET_PATIENCE = "SET LOCAL idle_in_transaction_session_timeout = DEFAULT"
 
 
 def keep_alive() -> None:
-    Worker.objects.filter(id=WORKER_ID).update(lease_expires_at=FOREVER)
+    Worker.objects.filter(id=WORKER_ID).update(lease_expires_at=Now() + LEASE)
 
 
 def now() -> datetime:

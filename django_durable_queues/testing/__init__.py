@@ -38,7 +38,7 @@ def run_until_idle(queues: Queues = None, raise_errors: bool = True, replay: boo
     `replay`, each is interrupted after every step, and fails if it then takes another path.
     """
     if queues is not None:
-        given = [queues] if isinstance(queues, WorkflowQueue | str) else queues
+        given = [queues] if isinstance(queues, str) or not isinstance(queues, Iterable) else queues
         queues = [queue_name(queue) for queue in given]
         for name in queues:
             registry.get_limits(name)

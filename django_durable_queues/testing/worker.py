@@ -59,8 +59,8 @@ class InlineWorker:
         registry.discover()
         self.replay = replay
         self.membership = Membership(WORKER_ID, Options(threads=1, coroutines=1))
-        if self.membership.register():
-            testing.keep_alive()
+        self.membership.register()
+        testing.keep_alive()
         self.link = BorrowedLink()
         self.states: dict[str, str] = {}
         self.outbox = Outbox(

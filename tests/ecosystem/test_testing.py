@@ -9,6 +9,7 @@ from django.utils import timezone
 
 import django_durable_queues as dq
 from django_durable_queues import signals
+from django_durable_queues.models import Worker
 from django_durable_queues.testing import (
     aadvance,
     advance,
@@ -231,7 +232,16 @@ def test_a_result_that_nothing_has_run_says_what_to_call(db):
         marks.enqueue().result()
 
 
+def test_its_worker_outlives_an_advance_but_not_for_ever(db):
+    later = advance(timedelta(days=3))
+    assert marks.enqueue().why().code == "ready"
+    run_until_idle()
+    assert later < Worker.objects.get().lease_expires_at < later + timedelta(days=1)
+
+
 def test_bad_arguments_are_named(db):
+    with pytest.raises(TypeError, match="must be a WorkflowQueue or its name"):
+        run_until_idle(marks)
     with pytest.raises(dq.UnknownQueue, match="default"):
         run_until_idle(["defualt"])
     with pytest.raises(ValueError, match="at least 0"):

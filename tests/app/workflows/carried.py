@@ -84,9 +84,14 @@ async def atraced():
     return await atraced_step()
 
 
+class Unprintable(Exception):
+    def __str__(self):
+        raise RuntimeError
+
+
 @step
 def ends(how):
-    raise {"retry": Retry(60), "error": ValueError(), "exit": SystemExit()}[how]
+    raise {"retry": Retry(60), "error": Unprintable(), "exit": SystemExit()}[how]
 
 
 @workflow
