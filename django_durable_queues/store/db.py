@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, ProgrammingError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg import generators
 from psycopg.errors import SerializationFailure, UndefinedTable
 from psycopg.pq import TransactionStatus
 
@@ -72,8 +73,10 @@ def atomic() -> Iterator[None]:
     with users_atomic():
         if outermost:
             # In place of the BEGIN that psycopg would send, so it costs no round trip.
+            raw = wrapper.connection
             with wrapper.wrap_database_errors:
-                wrapper.connection.pgconn.exec_(getattr(wrapper, "begin", BEGIN))
+                raw.pgconn.send_query(getattr(wrapper, "begin", BEGIN))
+                raw.wait(generators.execute(raw.pgconn))
         yield
 
 

@@ -8,19 +8,25 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from traceback import walk_tb
 from typing import Any
 
 import psycopg
 from django.db import Error, connections
 from django.db.backends.signals import connection_created
+from django.db.utils import DatabaseErrorWrapper
 from django.dispatch import receiver
+from psycopg.errors import DiskFull, IdleInTransactionSessionTimeout, ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
 
 from .. import conf
-from ..store.sessions import has_input
+from ..store.sessions import has_input, tcp_options
 
 CLOSE_WHEN_IDLE = 60
 CHECK_WHEN_IDLE = 0.02
+
+DISCONNECTS = (psycopg.OperationalError, psycopg.InterfaceError, IdleInTransactionSessionTimeout)
+NO_WRITES = (DiskFull, ReadOnlySqlTransaction)
 
 
 class _Thread(threading.local):
@@ -28,6 +34,8 @@ class _Thread(threading.local):
         # Each wrapper with the driver connections that it had since the last body ended.
         self.opened: dict[Any, list[Any]] = {}
         self.idle_since = 0.0
+        # After a failover, only a new connection reaches the server that takes writes.
+        self.unwritable: Any = None
 
 
 _thread = _Thread()
@@ -35,7 +43,10 @@ _thread = _Thread()
 
 def configure() -> None:
     """A checkpoint commits by itself, so no transaction may open unasked around a body."""
-    connections.settings[conf.get().database]["AUTOCOMMIT"] = True
+    settings = connections.settings[conf.get().database]
+    settings["AUTOCOMMIT"] = True
+    # Nor may a body keep its slot for hours, waiting for a server that has vanished.
+    settings["OPTIONS"] = tcp_options() | settings["OPTIONS"]
 
 
 @receiver(connection_created)
@@ -69,13 +80,14 @@ def after_body() -> str | None:
             _discard(wrapper)
         elif (
             wrapper.connection is None
+            or wrapper is _thread.unwritable
             or getattr(wrapper, "pool", None)
             or wrapper.autocommit != wrapper.settings_dict["AUTOCOMMIT"]
             or (wrapper.errors_occurred and not wrapper.is_usable())
         ):
             _discard(wrapper)
         wrapper.errors_occurred = False
-    _thread.idle_since = time.monotonic()
+    _thread.idle_since, _thread.unwritable = time.monotonic(), None
     return left_open
 
 
@@ -104,12 +116,28 @@ def _discard(wrapper: Any) -> None:
 
 def outage(error: BaseException) -> str | None:
     """Say "lost" or "refused" if the error came of this thread's connection to `DATABASE`."""
-    if any(isinstance(e, psycopg.OperationalError | psycopg.InterfaceError) for e in _chain(error)):
+    errors = list(_chain(error))
+    if any(isinstance(each, DISCONNECTS) for each in errors):
         wrapper = connections[conf.get().database]
+        if _broken(wrapper.connection):
+            # Django announces no connection that breaks while it is being set up, yet keeps it.
+            _thread.opened.setdefault(wrapper, [wrapper.connection])
         if any(map(_broken, _thread.opened.get(wrapper, ()))):
             return "lost"
         if wrapper.connection is None and wrapper.errors_occurred:
             return "refused"
+    for each in errors:
+        if isinstance(each.__cause__, NO_WRITES) and _alias(each) == conf.get().database:
+            _thread.unwritable = connections[conf.get().database]
+            return "lost"
+    return None
+
+
+def _alias(error: BaseException) -> str | None:
+    """The database that an error came from, which only the frame that raised it knows."""
+    for frame, _ in walk_tb(error.__traceback__):
+        if frame.f_code is DatabaseErrorWrapper.__exit__.__code__:
+            return str(frame.f_locals["self"].wrapper.alias)
     return None
 
 

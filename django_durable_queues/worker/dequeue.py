@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 
+from .. import conf
 from ..models import ENDED, Queue
 from ..store import claim, schedules, waits, workers
 from ..store.cancel import apply_cancels
@@ -43,6 +44,8 @@ class Dequeuer(Loop):
         self.watch_at = 0.0
         # When bodies begin to stop at their next step, so that none is cut off inside one.
         self.leave_at = math.inf
+        # A claim that was sent on a connection since given up may reach the server at any time.
+        self.reconcile_at = 0.0
 
     def turn(self) -> float | None:
         now = time.monotonic()
@@ -149,6 +152,8 @@ class Dequeuer(Loop):
             self.connected()
         elif self.membership.learn(found.lines):
             self.membership.register()
+        if now >= self.reconcile_at:
+            self.release_unknown()
         if found.versions != self.versions or self.slots.queues.keys() != set(
             self.membership.queues
         ):
@@ -204,12 +209,17 @@ class Dequeuer(Loop):
             if self.vitals.holds_shared:
                 watchdog.die(self.vitals)
         stopped = self.outbox.stopped
-        held = workers.release_unknown(self.id, {*self.running, *(e.key for e in stopped)})
+        held = self.release_unknown()
         # An outcome whose claim is over was stored by a transaction whose reply was lost.
         over = [execution for execution in stopped if execution.key not in held]
         self.outbox.items = [item for item in self.outbox.items if item not in over]
         stored = [e for e in over if not was_reaped and not e.suspect]
         self.stored(over, [(e.id, e.outcome["state"], True) for e in stored])
+
+    def release_unknown(self) -> set[tuple[str, int]]:
+        self.reconcile_at = time.monotonic() + conf.get().lease / 2
+        known = {*self.running, *(e.key for e in self.outbox.stopped)}
+        return workers.release_unknown(self.id, known)
 
     def drain(self) -> None:
         if not self.vitals.drain:

@@ -183,7 +183,9 @@ class Execution(Run):
             return again(id, claim, self.attempt + 1, REFUSED_DELAY)
         if self.outage == "lost":
             # It counts, or a body that always ends its own connection would never end.
-            return self.crash("Its database connection was lost.", delay=self.claimed.crashes)
+            return self.crash(
+                "Its database connection was lost, or took no writes.", delay=self.claimed.crashes
+            )
         self.escapes = tuple(self.escaped(self.error))
         if isinstance(self.error, Retry):
             after = self.error.after
