@@ -3,6 +3,7 @@
 In a body, all that a handle learns or does is checkpointed, and its waits hold nothing.
 """
 
+import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import astuple, dataclass, field
 from functools import partial
@@ -39,6 +40,10 @@ from .why import Why, explain
 R_co = TypeVar("R_co", covariant=True)
 T = TypeVar("T")
 
+_is_canonical = re.compile(
+    r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+).fullmatch
+
 
 class Progress(NamedTuple):
     done: float
@@ -50,6 +55,11 @@ class Handle(Generic[R_co]):
     id: str
     # False if a key matched an earlier workflow, which this handle then follows.
     created: bool = field(default=False, compare=False)
+
+    def __post_init__(self) -> None:
+        # Waits match ids as text. To parse every one would slow down a bulk enqueue.
+        if not (isinstance(self.id, str) and _is_canonical(self.id)):
+            self.id = parse_id(self.id)
 
     def status(self) -> str:
         return self._once("status", self._state)

@@ -1,5 +1,6 @@
 from datetime import timedelta
 from unittest.mock import patch
+from uuid import UUID
 
 import pytest
 from asgiref.current_thread_executor import CurrentThreadExecutor
@@ -230,6 +231,15 @@ def test_signals_are_sent_on_the_tests_connection(db):
 def test_a_result_that_nothing_has_run_says_what_to_call(db):
     with pytest.raises(transaction.TransactionManagementError, match="run_until_idle"):
         marks.enqueue().result()
+
+
+def test_a_handle_that_is_made_from_any_spelling_of_an_id_gets_the_result(db):
+    handle = marks.enqueue("a")
+    run_until_idle()
+    for id in (UUID(handle.id), handle.id.upper(), UUID(handle.id).hex):
+        assert (dq.Handle(id), dq.Handle(id).result()) == (handle, ["a"])
+    with pytest.raises(dq.WorkflowNotFound, match="not a workflow id"):
+        dq.Handle("nonsense")
 
 
 def test_its_worker_outlives_an_advance_but_not_for_ever(db):
