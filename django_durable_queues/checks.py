@@ -16,13 +16,14 @@ from . import conf
 
 LABEL = "durable_queues"
 BACKEND = f"{__package__}.backend.DurableBackend"
+EXAMPLE = {"default": {"BACKEND": BACKEND}}
 
 
 def register() -> None:
     for check in (check_settings, check_task_backends, check_queues):
         checks.register(check, LABEL)
     # Django checks its backends only if something has imported django.tasks by then.
-    if BACKEND in _task_backends().values() and find_spec("django.tasks"):
+    if _task_backends() and not check_task_backends():
         import_module("django.tasks")
 
 
@@ -42,7 +43,18 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
                 id=f"{LABEL}.E002",
             )
         ]
-    return [*_check_alias(alias), *_check_routers(alias), *_check_context()]
+    return [*_check_driver(), *_check_alias(alias), *_check_routers(alias), *_check_context()]
+
+
+def _check_driver() -> Iterator[CheckMessage]:
+    import psycopg
+
+    if not psycopg.capabilities.has_pipeline():
+        yield Error(
+            "Workers need the pipeline mode of libpq 14 or newer, which this psycopg lacks.",
+            hint='Upgrade libpq, or run: pip install "psycopg[binary]"',
+            id=f"{LABEL}.E002",
+        )
 
 
 def _check_alias(alias: str) -> Iterator[CheckMessage]:
@@ -98,22 +110,28 @@ def _check_context() -> Iterator[CheckMessage]:
         )
 
 
-def _task_backends() -> dict[str, str]:
+def _task_backends() -> dict[str, Any]:
+    """The entries of TASKS that name this package. Before Django 6.0 it may mean anything."""
+    tasks = getattr(settings, "TASKS", None)
     return {
-        alias: str(each.get("BACKEND")) for alias, each in getattr(settings, "TASKS", {}).items()
+        alias: each
+        for alias, each in (tasks.items() if isinstance(tasks, dict) else ())
+        if str(each.get("BACKEND") if isinstance(each, dict) else each).startswith(
+            f"{__package__}."
+        )
     }
 
 
 def check_task_backends(**kwargs: Any) -> list[Error]:
     """What keeps a backend from being made. One that is made checks itself."""
     errors = []
-    for alias, path in _task_backends().items():
-        if not path.startswith(f"{__package__}."):
-            continue
+    for alias, params in _task_backends().items():
         if not find_spec("django.tasks"):
             problem = "needs django.tasks, which came with Django 6.0"
             hint = 'Run: pip install "django>=6.0". On Django 5.2, use @workflow.'
-        elif path != BACKEND:
+        elif not isinstance(params, dict):
+            problem, hint = "must be a dict", f"Write: TASKS = {EXAMPLE}"
+        elif (path := params["BACKEND"]) != BACKEND:
             problem, hint = f"names {path!r}, which is not a backend", f"Use {BACKEND!r}."
         else:
             continue

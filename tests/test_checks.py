@@ -3,12 +3,13 @@
 from importlib.util import find_spec
 from types import SimpleNamespace
 
+import psycopg
 import pytest
 from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
-from django_durable_queues import WorkflowQueue, workflow
+from django_durable_queues import WorkflowQueue, checks, workflow
 from tests.app.workflows.basic import echo
 from tests.support.declarations import temporary_declarations
 from tests.support.fleet import manage
@@ -102,11 +103,32 @@ def test_a_router_that_disagrees_with_the_setting_is_named(settings, methods, id
     assert [id for id, _ in problems()] == [f"durable_queues.{id}" for id in ids]
 
 
-def test_a_task_backend_that_cannot_be_made_is_named(settings):
-    settings.TASKS = {"default": {"BACKEND": "django_durable_queues.DurableBackend"}}
+@pytest.mark.parametrize(
+    ("tasks", "cause"),
+    [
+        ({"default": {"BACKEND": "django_durable_queues.DurableBackend"}}, "is not a backend"),
+        ({"default": checks.BACKEND}, "must be a dict"),
+        ({"BACKEND": checks.BACKEND, "QUEUES": []}, "must be a dict"),
+    ],
+)
+def test_a_task_backend_that_cannot_be_made_is_named(settings, tasks, cause):
+    settings.TASKS = tasks
+    checks.register()
     ((id, message),) = problems()
     assert id == "durable_queues.E010"
-    assert ("is not a backend" if find_spec("django.tasks") else "Django 6.0") in message
+    assert (cause if find_spec("django.tasks") else "Django 6.0") in message
+
+
+@pytest.mark.parametrize("tasks", [["shop.jobs.nightly"], {"nightly": 3}, None])
+def test_a_projects_own_setting_named_tasks_is_left_alone(settings, tasks):
+    settings.TASKS = tasks
+    assert checks.check_task_backends() == []
+
+
+def test_a_libpq_without_pipelines_is_named(monkeypatch):
+    monkeypatch.setattr(psycopg.capabilities, "has_pipeline", lambda: False)
+    ((id, message),) = problems()
+    assert (id, "libpq 14" in message) == ("durable_queues.E002", True)
 
 
 def test_a_context_entry_that_is_no_carrier_is_named(settings):
