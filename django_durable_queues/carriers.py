@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction, unwrap
 from typing import Any, Protocol, runtime_checkable
 
 from django.core.exceptions import ImproperlyConfigured
@@ -28,7 +29,11 @@ class TimeZone:
 
     def capture(self) -> object:
         zone = timezone.get_current_timezone()
-        return getattr(zone, "key", None) or zone.utcoffset(None)
+        # The names that zoneinfo and pytz keep. Other zones can be stored only if they are fixed.
+        stored = getattr(zone, "key", None) or getattr(zone, "zone", None) or zone.utcoffset(None)
+        if stored is None:
+            raise ValueError(f"The time zone {zone!r} has no name to store. Activate a ZoneInfo.")
+        return stored
 
     def restore(self, zone: Any) -> AbstractContextManager[object]:
         is_name = zone is None or isinstance(zone, str)
@@ -59,12 +64,27 @@ def _load(paths: tuple[str, ...]) -> dict[str, Carrier]:
             carrier = found() if isinstance(found, type) else found
         except Exception as error:
             raise ImproperlyConfigured(f"CONTEXT's {path!r} cannot be loaded: {error}") from error
-        if not isinstance(carrier, Carrier):
-            raise ImproperlyConfigured(f"CONTEXT's {path!r} lacks capture() or restore(value).")
+        if flaw := _flaw(carrier):
+            raise ImproperlyConfigured(f"CONTEXT's {path!r} {flaw}.")
         if (name := getattr(carrier, "name", path)) in carriers:
             raise ImproperlyConfigured(f"CONTEXT has two carriers named {name!r}.")
         carriers[name] = carrier
     return carriers
+
+
+def _flaw(carrier: object) -> str | None:
+    """What would otherwise show only as the failure of every workflow."""
+    if not isinstance(carrier, Carrier):
+        return "lacks capture() or restore(value)"
+    if not isinstance(getattr(carrier, "name", ""), str):
+        return "has a name that is not a string"
+    for name in ("capture", "restore", "step"):
+        method = getattr(carrier, name, None)
+        if iscoroutinefunction(method) or isasyncgenfunction(method and unwrap(method)):
+            return f"has an async {name}(). Make it an ordinary function"
+        if name != "capture" and isgeneratorfunction(method):
+            return f"has a generator for {name}(). Decorate it with contextlib.contextmanager"
+    return None
 
 
 def capture() -> str | None:

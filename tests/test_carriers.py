@@ -1,6 +1,8 @@
 import subprocess
 import sys
+from contextlib import asynccontextmanager
 from contextvars import copy_context
+from datetime import timedelta, tzinfo
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -12,7 +14,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from django_durable_queues import carriers, tracing
 from django_durable_queues.models import WorkflowStatus
-from django_durable_queues.testing import run_until_idle
+from django_durable_queues.testing import advance, run_until_idle
 from tests.app.workflows import carried
 from tests.support import journal
 from tests.support.fleet import ROOT
@@ -72,9 +74,56 @@ def test_a_carrier_that_cannot_capture_stops_the_enqueue(db, settings):
     assert not WorkflowStatus.objects.exists()
 
 
+def test_a_merged_call_has_the_context_of_the_call_whose_arguments_it_has(db, settings):
+    settings.DURABLE_QUEUES = {"CONTEXT": CONTEXT}
+    kept = carried.sees.using(dedup_key="kept")
+    replaced = carried.sees.using(dedup_key="replaced", debounce=60)
+    handles = [as_tenant(name, each.enqueue) for each in (kept, replaced) for name in "ab"]
+    advance(60)
+    run_until_idle()
+    assert [handle.result()[2] for handle in handles] == ["a", "a", "b", "b"]
+
+
+class Seasonal(tzinfo):
+    def utcoffset(self, moment):
+        return moment and timedelta(hours=1)
+
+
+def test_a_time_zone_is_stored_by_its_name_or_refused():
+    with timezone.override(zone := Seasonal()):
+        with pytest.raises(ValueError, match="has no name to store"):
+            carriers.TimeZone().capture()
+        zone.zone = "Europe/Paris"  # As pytz has it.
+        assert carriers.TimeZone().capture() == "Europe/Paris"
+
+
+class Undecorated(carriers.Language):
+    def restore(self, value):
+        yield
+
+
+class AsyncRestore(carriers.Language):
+    @asynccontextmanager
+    async def restore(self, value):
+        yield
+
+
+class AsyncCapture(carriers.Language):
+    async def capture(self):
+        return "de"
+
+
+class Misnamed(carriers.Language):
+    name = None
+
+
 @pytest.mark.parametrize(
     ("paths", "message"),
     [
+        ([f"{__name__}.Undecorated"], "Decorate it with contextlib.contextmanager"),
+        ([f"{__name__}.AsyncRestore"], "has an async restore"),
+        ([f"{__name__}.AsyncCapture"], "has an async capture"),
+        ([f"{__name__}.Misnamed"], "not a string"),
         (["nowhere.Carrier"], "'nowhere.Carrier' cannot be loaded"),
         (["tests.app.workflows.carried.seen"], "lacks capture"),
         (CONTEXT[:1] * 2, "two carriers named 'timezone'"),
