@@ -141,6 +141,9 @@ def _policies(params: dict[str, Any]) -> dict[str, Any]:
     given = {str(key).lower(): value for key, value in options.items() if value is not None}
     for key in given.keys() - POLICIES:
         raise ValueError(f"{key!r} is not an option. {suggest(key, POLICIES)}")
+    # Settings load before the apps do, so they cannot import Backoff.
+    if isinstance(given.get("backoff"), dict):
+        given["backoff"] = Backoff(**given["backoff"])
     Retries.of(
         given.get("retries", 0), given.get("backoff", Backoff()), given.get("retry_on", Exception)
     )

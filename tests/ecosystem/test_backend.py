@@ -188,6 +188,16 @@ def test_a_retried_task_may_enqueue_something_else(configure, db):
     assert first == result.started_at < result.last_attempted_at
 
 
+def test_settings_give_a_backoff_by_its_keywords(configure, db):
+    backoff = {"initial": 60, "factor": 10, "maximum": 600, "jitter": 0}
+    configure(OPTIONS={"retries": 2, "backoff": backoff}).fail.enqueue()
+    ran = []
+    for seconds in (0, 60, 500, 100):
+        advance(seconds)
+        ran.append(run_until_idle(raise_errors=False))
+    assert ran == [1, 1, 0, 1]
+
+
 def test_options_follow_the_settings_of_each_test(configure, db):
     for retries, status in [(0, "FAILED"), (1, "READY"), (0, "FAILED")]:
         result = configure(OPTIONS={"retries": retries, "backoff": 60}).fail.enqueue()
@@ -247,6 +257,7 @@ def test_with_an_empty_list_a_decorator_declares_its_queue(configure, db):
         ({"QUEUES": [""]}, "A queue's name"),
         ({"OPTIONS": {"retrys": 1}}, "Did you mean 'retries'?"),
         ({"OPTIONS": {"timeout": "soon"}}, "timeout must be"),
+        ({"OPTIONS": {"backoff": {"first": 1}}}, "unexpected keyword argument 'first'"),
         ({"OPTIONS": []}, "must be a dict"),
         ({"QUEUE": []}, "is not a setting"),
     ],
