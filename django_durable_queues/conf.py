@@ -1,5 +1,6 @@
 """`settings.DURABLE_QUEUES`, overlaid with `DURABLE_QUEUES_<KEY>` from the environment."""
 
+import re
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from .quantities import parse_bytes, parse_seconds, to_count, to_seconds
 from .text import suggest, to_name
 
 PREFIX = "DURABLE_QUEUES_"
+# What Kubernetes sets in every pod of a namespace that has a Service named durable-queues.
+SERVICE_LINK = re.compile(r"_(SERVICE_HOST$|PORT(_|$))")
 # PostgreSQL refuses a statement's JSON past twice this.
 MAX_PAYLOAD_LIMIT = 128 * 2**20
 
@@ -75,7 +78,7 @@ def get() -> Config:
     given += [
         (f"The environment variable {name}", name.removeprefix(PREFIX), env.str(name))
         for name in env.ENVIRON
-        if name.startswith(PREFIX) and env.str(name).strip()
+        if name.startswith(PREFIX) and not SERVICE_LINK.search(name) and env.str(name).strip()
     ]
     values = {}
     for source, key, value in given:

@@ -55,6 +55,11 @@ def test_the_environment_wins_key_by_key(read):
     assert (config.lease, config.poll_interval, config.retention) == (60, 2, None)
 
 
+def test_the_variables_of_a_kubernetes_service_are_not_taken_for_mistakes(read):
+    links = ["PORT", "PORT_80_TCP_ADDR", "SERVICE_HOST", "SERVICE_PORT", "WEB_SERVICE_PORT_HTTP"]
+    assert read({}, HOST="mine", **dict.fromkeys(links, "10.0.0.1")).host == "mine"
+
+
 def test_an_empty_variable_counts_as_unset(read):
     assert read({"LEASE": 10}, LEASE=" ").lease == 10
 

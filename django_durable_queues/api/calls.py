@@ -45,7 +45,12 @@ def enqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
         return fingerprint([arguments.decode(call.arguments) for call in calls])
 
     names = [f"{registry.ENQUEUE}{name}" for name in calls[0].workflow.names]
-    return [Handle(id, created) for id, created in once(names, digest, lambda: _insert(calls))]
+    added = once(names, digest, lambda: _insert(calls))
+    here = scope.get()
+    if here and not here.replaying and (matched := {id for id, new in added if not new}):
+        # This locks the matches, which their workers and other callers would have to wait for.
+        db.after_commit(lambda: watch(here.run.id, matched))
+    return [Handle(id, created) for id, created in added]
 
 
 def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
@@ -58,8 +63,6 @@ def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
     if shared:
         options = [each | shared for each in options]
     added = insert(options, [call.arguments for call in calls])
-    if here and (matched := {id for id, created in added if not created}):
-        watch(here.run.id, matched)
     if workflow_enqueued.receivers:
         created = {id: call for (id, new), call in zip(added, calls, strict=True) if new}
         db.after_commit(lambda: _announce(created))

@@ -1,22 +1,23 @@
 """What a body or a step tells the outside while it runs."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 from asgiref.sync import sync_to_async
 
 from .. import values
-from ..durable.operation import fenced, guarding
+from ..durable.operation import fenced, guarding, is_fenced
 from ..durable.run import Run, in_body
 from ..durable.steps import once
-from ..store import db, messages
+from ..store import messages
 from ..text import to_key
 from .context import running
 
 
 def _write(run: Run, write: Callable[[], None]) -> None:
-    if db.in_users_transaction():
-        write()  # It is part of an atomic step or a checkpoint, whose own guard fences it.
+    if is_fenced.get():
+        write()
     else:
         with guarding(run):
             fenced(run, write)
@@ -52,6 +53,8 @@ def set_progress(done: float, total: float | None = None) -> None:
     run = running("set_progress()")
     if not (isinstance(done, int | float) and isinstance(total, int | float | None)):
         raise TypeError(f"set_progress() takes numbers, not {done!r:.40} and {total!r:.40}.")
+    if not (math.isfinite(done) and math.isfinite(total or 0)):
+        raise ValueError(f"set_progress() takes finite numbers, not {done} and {total}.")
     run.proceed()
     # A replay would take the progress back to where it has already been.
     if not (in_body() and run.history.replaying):

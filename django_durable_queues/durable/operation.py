@@ -4,6 +4,7 @@ import time
 from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from threading import get_ident
 from typing import Any
 
@@ -30,6 +31,9 @@ MAX_CHECKPOINTS = 100_000
 
 # Errors that tell of another workflow's state, and so must replay as they first came.
 ANSWERS = (WorkflowFailed, WorkflowCancelled, WorkflowFinished, WorkflowNotFound)
+
+# Whether the open transaction is going to check the claim before it commits.
+is_fenced = ContextVar("durable_queues.is_fenced", default=False)
 
 
 class Cancelled(Exception):
@@ -184,7 +188,11 @@ def fenced(
     # The guard comes last, so that no lock on the workflow is held while a step runs.
     patience = None if db.in_users_transaction() else conf.get().lease / 3
     with db.users_atomic() if users else db.atomic():
-        checkpoint = write()
+        token = is_fenced.set(True)
+        try:
+            checkpoint = write()
+        finally:
+            is_fenced.reset(token)
         if not checkpoints.hold(run.id, run.claim, checkpoint, patience):
             run.halt(Interrupted())
     return checkpoint

@@ -184,6 +184,11 @@ class Scope:
         # The place in the history of the last call that was replayed here.
         self.reached = 0
 
+    @property
+    def replaying(self) -> bool:
+        """Whether an earlier execution has been here and gone on. A step is never replayed."""
+        return not self.step and self.run.history.replaying
+
     def count(self, key: object) -> int:
         self.counts[key] = number = self.counts.get(key, 0) + 1
         return number

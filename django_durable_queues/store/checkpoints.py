@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..models import Step
 from . import db
-from .db import NOW, STEP, WORKFLOW, Statement
+from .db import NOW, STEP, WORKER, WORKFLOW, Statement
 
 
 class Checkpoint(NamedTuple):
@@ -56,6 +56,13 @@ SELECT id, claim {{also}} FROM {WORKFLOW}
 WHERE id = %(id)s AND claim = %(claim)s AND worker_id IS NOT NULL AND NOT cancelling FOR SHARE"""
 # A process that freezes between the guard and its commit must not hold up recovery.
 IMPATIENT = ", set_config('idle_in_transaction_session_timeout', %(patience)s, true)"
+# The project's own transaction may take any time. It is marked, for whoever recovers its worker.
+MARKED = f", pg_advisory_xact_lock_shared('{WORKER}'::regclass::int, hashtext(worker_id::text))"
+END_MARKED = f"""
+SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND (classid, objsubid) = ('{WORKER}'::regclass, 2)
+    AND objid = hashtext(%(worker)s)::oid AND datname = current_database()
+    AND usename = current_user AND pid <> pg_backend_pid()"""
 
 HISTORIES = f"""
 SELECT workflow_id::text, branch, name, call, part, fingerprint, result, error,
@@ -87,11 +94,16 @@ def hold(id: str, claim: int, checkpoint: Checkpoint | None, patience: float | N
 
     With `patience`, the transaction has that many seconds to go on.
     """
-    sql = GUARD.format(also=IMPATIENT if patience else "")
+    sql = GUARD.format(also=IMPATIENT if patience else MARKED)
     params = {"id": id, "claim": claim, "patience": str(int((patience or 0) * 1000))}
     if checkpoint:
         sql, params = SAVE_ONE.format(guard=sql), params | checkpoint._asdict()
     return bool(db.execute(sql, params, prepare=True))
+
+
+def end_holds(worker: str) -> None:
+    """End the transactions that a lost worker's bodies have left open on their workflows."""
+    db.execute(END_MARKED, {"worker": worker})
 
 
 def histories(ids: Collection[str]) -> Statement:

@@ -14,12 +14,14 @@ from .db import WORKFLOW
 BATCH = 2000
 BELONGINGS = (Failure, Step, Wait, Message, Event, StreamItem)
 
-# A failed workflow may be retried, and would then read its children's results again.
+# A failed or cancelled workflow may be retried, and would then read these results again. Watchers
+# can form a circle, so a cancelled one keeps only its children.
 NEEDED = f"""
 (SELECT true FROM {WORKFLOW} other
  WHERE other.id = ANY({WORKFLOW}.watchers || CASE {WORKFLOW}.relation
      WHEN 'child' THEN {WORKFLOW}.parent_id END)
-   AND other.state || '' NOT IN ('succeeded', 'cancelled') LIMIT 1) IS NOT NULL
+   AND other.state || '' <> 'succeeded'
+   AND (other.state <> 'cancelled' OR other.id = {WORKFLOW}.parent_id) LIMIT 1) IS NOT NULL
 OR (SELECT true FROM {WORKFLOW} other
     WHERE other.parent_id = {WORKFLOW}.id AND other.state || '' NOT IN {db.ENDED}
     LIMIT 1) IS NOT NULL

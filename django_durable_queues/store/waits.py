@@ -36,7 +36,8 @@ added AS (
     FROM held, json_array_elements(groups) WITH ORDINALITY g(conditions, number),
         json_array_elements(conditions) c
 )
-INSERT INTO {REQUEST} (workflow_id, kind) SELECT workflow, 'changed' FROM held
+INSERT INTO {REQUEST} (workflow_id, kind)
+SELECT workflow, 'changed' FROM held WHERE json_array_length(groups) > 0
 """
 
 # One caller at a time: two that each met half of a group would both see the other half unmet.
@@ -98,7 +99,7 @@ FROM {WORKFLOW} me, {WORKFLOW} target WHERE me.id = %(id)s AND target.id = ANY(%
 
 
 def suspend(waits: Iterable[tuple[str, int, list[Group]]]) -> Statement:
-    """Record what each (id, claim) waits for. Goes just before the finish that makes it wait."""
+    """Replace what each (id, claim) waits for. Goes just before the finish that makes it wait."""
     rows = [{"workflow": id, "claim": claim, "groups": groups} for id, claim, groups in waits]
     return Statement(SUSPEND, {"waits": db.to_json(rows)})
 

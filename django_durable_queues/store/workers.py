@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 from .. import conf
 from ..models import Step, Worker, WorkflowStatus
 from . import db, schedules
+from .checkpoints import end_holds
 from .finish import Outcome, again, crashed, finish
 from .queues import redeclare
 
@@ -85,6 +86,7 @@ def reap() -> tuple[Worker, list[Recovered]] | None:
 
 def _remove(worker: Worker, crash: str | None, known: Collection[Outcome] = ()) -> list[Recovered]:
     id = str(worker.id)
+    end_holds(id)
     Worker.objects.filter(id=id).delete()
     redeclare(worker.queues)
     schedules.redeclare()

@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter
+from threading import Thread
 
 from .. import conf
 from ..models import ENDED, Queue
@@ -20,7 +21,7 @@ from .slots import Served, Slots
 from .suspects import run_alone
 from .vitals import Vitals
 
-# How often to look while waiting for a lease to be renewed, or for a burst to end.
+# How often to look while waiting for a lease to be renewed, a row's lock, or a burst to end.
 RECHECK = 0.05
 # How often to look for bodies that will not stop, whatever POLL_INTERVAL is.
 WATCH = 0.5
@@ -96,7 +97,6 @@ class Dequeuer(Loop):
             if self.slots.queues[queue].limits.shared:
                 self.freed[queue] += 1
         self.vitals.holds_shared = self.slots.holds_shared
-        self.vitals.turned_at = time.monotonic()
         if collected and self.vitals.timeout_at:
             self.note_timeouts()
         return collected
@@ -128,7 +128,9 @@ class Dequeuer(Loop):
                 self.vitals.drain = True
             self.vitals.holds_shared = self.slots.holds_shared
             for execution in executions:
-                if execution.timeout and not execution.suspect:
+                if execution.suspect:
+                    Thread(target=self.run_suspect, args=[execution], daemon=True).start()
+                elif execution.timeout:
                     self.vitals.timeout_at = min(
                         self.vitals.timeout_at or math.inf, execution.stop_at
                     )
@@ -137,12 +139,9 @@ class Dequeuer(Loop):
         if ask.queue in self.freed:
             self.freed[ask.queue] = min(self.freed[ask.queue], answer.room) - len(executions)
 
-    def run_on_thread(self, execution: Execution) -> None:
-        if execution.suspect:
-            run_alone(self.id, self.options, execution)
-            self.inbox.put(execution)
-        else:
-            super().run_on_thread(execution)
+    def run_suspect(self, execution: Execution) -> None:
+        run_alone(self.id, self.options, execution)
+        self.inbox.put(execution)
 
     def catch_up(self) -> None:
         """Survey, and act on all that it found but the claiming."""
@@ -162,16 +161,20 @@ class Dequeuer(Loop):
         for queue, name in found.lines:
             if name in self.membership.workflows:
                 self.slots.wake(queue)
-        if "cancel" in found.requests:
-            apply_cancels()
+        # What is overdue and cannot be done is locked by a caller, perhaps for minutes.
+        least = RECHECK
+        if "cancel" in found.requests and apply_cancels():
+            least = WINDOW
         if "changed" in found.requests:
             self.resolve()
-        if found.due_in <= 0:
-            self.joined(self.link.run([promote()])[0])
+            least = WINDOW
+        if found.due_in <= 0 and (queues := self.link.run([promote()])[0]):
+            self.joined(queues)
+            least = WINDOW
         if found.tick_in <= 0:
             schedules.fire(self.membership.schedules)
         pause = 0 if found.requests else min(found.due_in, found.tick_in, found.resume_in)
-        self.survey_at = min(self.survey_at, now + max(pause, WINDOW))
+        self.survey_at = min(self.survey_at, now + (max(pause, WINDOW) if pause > 0 else least))
         if self.survey_again:
             self.survey_at, self.survey_again = min(self.survey_at, now + WINDOW), False
         self.quiet = found.idle

@@ -63,7 +63,7 @@ class Execution(Run):
         # Any workflow may be near one crash. Past that it gets a process to itself, and does so
         # before a crash can fail it.
         self.suspect = not alone and claimed.crashes >= min(2, workflow.max_recoveries or 1)
-        self.pool = COROUTINES if workflow.is_async and not self.suspect else THREADS
+        self.pool = COROUTINES if workflow.is_async else THREADS
 
     @property
     def cancelled(self) -> bool:

@@ -96,7 +96,7 @@ class Loop(ABC):
 
     def start(self, executions: Sequence[Execution]) -> None:
         self.running.update((execution.key, execution) for execution in executions)
-        self.unlaunched += executions
+        self.unlaunched += [execution for execution in executions if not execution.suspect]
         self.started_at = time.monotonic()
         # Bodies take the GIL. If many wait for the next statements to be sent, they run while the
         # database works instead of before it does.
@@ -108,12 +108,11 @@ class Loop(ABC):
         on_threads = [execution for execution in executions if execution.pool == THREADS]
         if on_threads:
             self.threads.grow(min(len(self.running), self.options.threads))
-            self.threads.submit(*[partial(self.run_on_thread, each) for each in on_threads])
+            self.threads.submit(
+                *[partial(threads.run, each, self.inbox.put) for each in on_threads]
+            )
         if len(on_threads) < len(executions):
             self.coroutines.start([e for e in executions if e.pool != THREADS])
-
-    def run_on_thread(self, execution: Execution) -> None:
-        threads.run(execution, self.inbox.put)
 
     def collect(self) -> list[Execution]:
         """Move what has come in to the outbox, and return the executions that have stopped."""

@@ -78,7 +78,7 @@ class Outbox:
         if waiting := [
             (*e.key, e.halted.groups)
             for e in stopped
-            if e.halted and isinstance(e.halted, Waiting) and e.halted.groups
+            if isinstance(e.halted, Waiting) and (e.halted.groups or e.claim > 1)
         ]:
             statements.append(waits.suspend(waiting))
         return [*statements, finish(self.worker, (execution.outcome for execution in stopped))]

@@ -89,9 +89,7 @@ class Supervisor:
             elif reason := self.reason_to_kill(child, now):
                 child.kill()
                 log.warning("Killed worker %s, because %s.", child.pid, reason)
-            elif (due := child.vitals.timeout_at) and now > max(
-                due, child.vitals.turned_at
-            ) + GRACE:
+            elif (due := child.vitals.timeout_at) and now > max(due, child.vitals.alive_at) + GRACE:
                 # As a crash, so that the body at fault comes to run alone.
                 child.kill(blameless=False)
                 log.warning("Killed worker %s, which a body holds up past its timeout.", child.pid)

@@ -45,9 +45,8 @@ class Upkeep(threading.Thread):
                     log.warning("Ended %s database sessions of workers that have stalled.", count)
                 self.renew()
                 self.recover()
-                more = self.reap() | (cancel.expire() == cancel.BATCH) | self.prune()
-                self.adopt()
-                samples.take()
+                chores = (self.expire, self.prune, self.adopt, samples.take)
+                more = any([self.reap(), *map(_try, chores)])
                 link.works()
             except OUTAGE as error:
                 link.drop(error)
@@ -86,6 +85,9 @@ class Upkeep(threading.Thread):
             _report(reaped[1])
         return bool(reaped)
 
+    def expire(self) -> bool:
+        return cancel.expire() == cancel.BATCH
+
     def prune(self) -> bool:
         if time.monotonic() < self.prune_at:
             return False
@@ -103,6 +105,17 @@ class Upkeep(threading.Thread):
                 [name for name in partitioned.values_list("name", flat=True) if tickets.adopt(name)]
             )
             self.adopt_at = began + 100 * (time.monotonic() - began)
+
+
+def _try(chore: Callable[[], object]) -> bool:
+    """Return whether it has more to do. No chore is worth the leases of the running workers."""
+    try:
+        return bool(chore())
+    except OUTAGE:
+        raise
+    except Exception as error:
+        log.error("Upkeep failed, and will be tried again: %s", error, error=error)
+        return False
 
 
 def _report(recovered: list[workers.Recovered]) -> None:

@@ -25,8 +25,8 @@ class Vitals(ctypes.Structure):
         ("holds_shared", ctypes.c_bool),
         # From the worker: it claims no more and wants a replacement.
         ("retiring", ctypes.c_bool),
-        # From the worker: when its loop last turned, and when its first timeout falls, or 0.
-        ("turned_at", ctypes.c_double),
+        # From the worker: when it last had the GIL, and when its first timeout falls, or 0.
+        ("alive_at", ctypes.c_double),
         ("timeout_at", ctypes.c_double),
         # From the worker: how many workflows it has claimed, and its resident bytes.
         ("claims", ctypes.c_int64),

@@ -6,6 +6,7 @@ import select
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -34,7 +35,7 @@ def start(lifeline: int, vitals: Vitals, on_drain: Callable[[], None]) -> None:
         poll = select.poll()
         poll.register(lifeline, select.POLLIN)
         while not poll.poll(TICK * 1000) and not vitals.overdue:
-            vitals.memory = resident_bytes()
+            vitals.memory, vitals.alive_at = resident_bytes(), time.monotonic()
             if vitals.drain:
                 on_drain()
         die(vitals)

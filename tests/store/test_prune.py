@@ -31,6 +31,16 @@ def test_only_old_succeeded_and_cancelled_workflows_are_pruned():
     assert sorted(WorkflowStatus.objects.values_list("state", flat=True)) == sorted(kept)
 
 
+def test_a_cancelled_parent_keeps_its_children_until_it_is_pruned_itself():
+    child = handle_in("succeeded", echo)
+    age(31)
+    parent = handle_in("cancelled", echo)
+    WorkflowStatus.objects.filter(id=child.id).update(parent_id=parent.id, relation="child")
+    assert prune.prune() == 0
+    age(31)
+    assert [prune.prune(), prune.prune()] == [1, 1]
+
+
 def test_retention_counts_from_the_end():
     handle = echo.enqueue()
     age(31)

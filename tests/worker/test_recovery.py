@@ -13,6 +13,7 @@ from tests.app.models import Note
 from tests.app.workflows import basic
 from tests.app.workflows.basic import awork, echo, fragile, versioned, work
 from tests.support import journal
+from tests.support.claimant import Claimant
 from tests.support.fleet import is_dead
 from tests.support.journal import started, until
 
@@ -171,3 +172,14 @@ def test_workers_that_start_during_an_outage_wait_for_it(fleet, cluster):
     cluster.start()
     connection.close()
     assert handle.result(30) == 1
+
+
+def test_an_async_workflow_that_runs_alone_needs_no_free_thread(fleet):
+    work.enqueue("holds the only thread", gate="never")
+    suspect = awork.using(run_after=3600).enqueue("suspect")
+    WorkflowStatus.objects.filter(id=suspect.id).update(crashes=2)
+    (pid,) = fleet.start("--threads", 1, poll=0.1).workers
+    started(1)
+    Claimant().promote(suspect)
+    suspect.result(30)
+    assert journal.read("end")[0].pid != pid
