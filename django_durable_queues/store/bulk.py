@@ -14,6 +14,7 @@ from ..models import ENDED, WorkflowStatus
 from . import cancel as cancelling
 from . import db, prune
 from . import retry as retrying
+from .planner import by_index
 from .promote import promote
 from .wake import SURVEY, wake
 
@@ -62,7 +63,8 @@ def in_batches(
     workflows: Workflows, act: Callable[[Workflows], int], limit: int | None = None
 ) -> Iterator[Progress]:
     # Read once, or a workflow that fails again as fast as it is retried would never let it end.
-    ids = _ids(workflows.order_by("rank")[:limit])
+    with by_index():
+        ids = _ids(workflows.order_by("rank")[:limit])
     yield Progress(len(ids))
     changed = 0
     for start in range(0, len(ids), BATCH):
@@ -85,5 +87,6 @@ def _make_due(delayed: Workflows) -> int:
 
 def _delete(ended: Workflows) -> int:
     unneeded = prune.unneeded(ended)
-    # Deleting a failed parent frees its children.
-    return sum(iter(lambda: prune.delete(unneeded), 0))
+    with by_index():
+        # Deleting a failed parent frees its children.
+        return sum(iter(lambda: prune.delete(unneeded), 0))

@@ -11,6 +11,7 @@ from ..models.workflow import UNSTARTED
 from . import db
 from .db import REQUEST, WORKFLOW
 from .finish import Outcome, finish
+from .planner import by_index
 from .wake import SURVEY, wake
 
 BATCH = 1000
@@ -76,7 +77,7 @@ def apply_cancels(ids: Collection[Any] | None = None, wait: bool = False) -> int
     requests = Request.objects.filter(kind="cancel")
     if ids is not None:
         requests = requests.filter(workflow__in=ids)
-    with db.atomic():
+    with by_index():
         asked = dict(
             requests.select_for_update(skip_locked=not wait).values_list("id", "workflow")[:BATCH]
         )
@@ -88,8 +89,6 @@ def apply_cancels(ids: Collection[Any] | None = None, wait: bool = False) -> int
         )
         cancellable = WorkflowStatus.objects.filter(CANCELLABLE, id__in=locked)
         targets = list(cancellable.values_list("id", "claim", "worker"))
-        # Without statistics, the planner would spend half a second on compiling the recursion.
-        db.execute("SET LOCAL jit = off")
         db.execute(PASS_DOWN, {"requests": list(asked), "ids": [id for id, _, _ in targets]})
         # A running body keeps its slot until it stops. Its outcome then becomes `cancelled`.
         cancellable.filter(worker__isnull=False).update(cancelling=True)

@@ -16,6 +16,7 @@ from . import counts, db
 from .claim.line import HEADS, LINE
 from .counts import Count
 from .db import NOW, TICKET, WORKFLOW
+from .planner import by_index
 
 LARGE = ("arguments", "result", "context", "hooks", "watchers")
 SHOWN = 10
@@ -172,7 +173,8 @@ def run_times(queue: str) -> list[RunTimes]:
 
 def family(id: UUID) -> list[WorkflowStatus]:
     """A workflow with its nearest ancestors and descendants, in the order of their enqueues."""
-    rows = _in_order(each for (each,) in _read(FAMILY, id=id))
+    with by_index():
+        rows = _in_order(each for (each,) in db.execute(FAMILY, {"id": id}))
     return sorted(rows, key=lambda row: (row.created_at, row.position))
 
 

@@ -13,6 +13,7 @@ from ..models import WorkflowStatus
 from ..models.workflow import UNSTARTED
 from . import counts, db
 from .db import FAILURE
+from .planner import by_index
 
 # How many rows a filter examines at a time where no index can answer it.
 WINDOW = 200_000
@@ -120,12 +121,9 @@ def ids_by_index(conditions: Iterable[Q]) -> list[UUID]:
         WorkflowStatus.objects.filter(each).values_list("id", flat=True)[:MAX_LISTED]
         for each in conditions
     )
-    with counts.reading():
-        # The planner expects a scan to meet the limit early, which it never does for a rare value.
-        db.execute("SET LOCAL enable_seqscan = off")
-        ids = list(first.union(*others, all=True) if others else first)
-        db.execute("SET LOCAL enable_seqscan TO DEFAULT")
-    return ids
+    # The planner expects a scan to meet the limit early, which it never does for a rare value.
+    with by_index():
+        return list(first.union(*others, all=True) if others else first)
 
 
 def search(terms: Collection[str]) -> tuple[Q, list[Q]]:

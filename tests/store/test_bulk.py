@@ -2,8 +2,10 @@
 
 import pytest
 
-from django_durable_queues.models import Failure, WorkflowStatus
-from django_durable_queues.store import bulk
+from django_durable_queues.models import Failure, Request, WorkflowStatus
+from django_durable_queues.store import bulk, db, details
+from django_durable_queues.store.cancel import apply_cancels
+from tests.admin.rows import add
 from tests.app.workflows.basic import echo
 from tests.support.claimant import Claimant, handle_in, ids
 
@@ -68,3 +70,34 @@ def test_delete_keeps_what_halts_a_line_or_is_still_needed():
     assert bulk.complete(bulk.delete(everything().exclude(id=parent.id))).changed == 0
     assert bulk.complete(bulk.delete(everything())).changed == 2
     assert str(everything().get().id) == halting.id
+
+
+def rows_scanned():
+    """By this connection, in a transaction, since it last reported its statistics."""
+    sql = "SELECT seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = %(table)s"
+    return db.execute(sql, {"table": db.WORKFLOW})[0][0]
+
+
+ACTS = {
+    "cancel": lambda parent: apply_cancels(),
+    "delete": lambda parent: bulk.complete(bulk.delete(everything())).total == 4,
+    "family": lambda parent: details.family(parent.id),
+}
+
+
+@pytest.mark.parametrize("act", ACTS)
+def test_one_large_family_does_not_make_each_child_scan_the_table(act):
+    with db.atomic():
+        [parent] = add(1, "waiting")
+        children = add(500, parent_id=parent.id, relation="child")
+        add(4, "succeeded")
+        Request.objects.bulk_create(
+            Request(workflow_id=child.id, kind="cancel", children=True) for child in children[:20]
+        )
+        db.execute(f"ANALYZE {db.WORKFLOW}")
+        before = rows_scanned()
+        assert ACTS[act](parent)
+        # Less than once for each.
+        assert rows_scanned() - before < 2 * len(children)
+        assert db.execute("SHOW enable_seqscan") == [("on",)]
+        db.connection().set_rollback(True)

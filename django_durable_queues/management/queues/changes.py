@@ -10,6 +10,7 @@ from django.core.management.base import CommandError
 from ... import conf
 from ...store import bulk, prune
 from ...store.bulk import Progress, Workflows
+from ...store.planner import by_index
 from ..arguments import duration
 from . import display, selection
 from .base import Report, Subcommand, misuse
@@ -119,7 +120,8 @@ class Prune(Subcommand):
             return Report({"matched": 0, "pruned": 0}, [line])
         old = prune.unneeded(prune.past(age))
         if self.flags.dry_run:
-            total = old.count()
+            with by_index():
+                total = old.count()
             line = f"Would prune {display.workflows(total)}."
             return Report({"matched": total, "pruned": 0}, [line])
         total, _, pruned = self.follow(bulk.delete(old))
