@@ -58,17 +58,19 @@ class Overview:
         return min(20, int(2 + len(self.loads) / 10 + unfinished / 5000 + throughput / 200))
 
     def warnings(self) -> list[tuple[str, Link | None]]:
-        """Many queues that lack a worker share one warning."""
+        """Many declared queues that lack a worker share one warning."""
         found = self.found
         shown: list[tuple[str, Link | None]] = []
-        unserved = [each.queue or "" for each in found if each.code == "no_worker"]
+        unserved = [load.queue.name for load in self.loads if load.unserved and load.declared]
         if len(unserved) > 1:
             message = gettext(
                 "These queues have work, but no live worker serves them: %(queues)s. "
                 "Start one with manage.py runworkers."
             )
             shown.append((message % {"queues": display.line(", ".join(unserved), 500)}, None))
-            found = [each for each in found if each.code != "no_worker"]
+            found = [
+                each for each in found if each.code != "no_worker" or each.queue not in unserved
+            ]
         for each in found:
             # An id is all that a handle needs, so it is only for those who may view workflows.
             hidden = each.workflow if WorkflowStatus not in self.lists else None

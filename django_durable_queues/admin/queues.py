@@ -53,8 +53,9 @@ class QueueAdmin(ReadOnlyAdmin):
     ) -> HttpResponse:
         context: dict[str, Any] = {"title": _("Queue load")}
         if self.has_view_permission(request):
+            loads = [each for each in _read().values() if not each.retired]
             context |= {
-                "overview": Overview(self, request, _read().values()),
+                "overview": Overview(self, request, loads),
                 "history": charts.draw(request),
                 "may_pause": self.may(request, "pause"),
             }

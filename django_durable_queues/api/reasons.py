@@ -11,6 +11,7 @@ from django.utils.translation import ngettext
 from ..models.queue import FOREVER
 from ..store.situation import MAX_AHEAD, Entry, Process, Situation
 from ..text import printable, shorten
+from . import registry
 
 # The most workflows or workers that one message names.
 NAMED = 3
@@ -116,10 +117,12 @@ class Reasons:
             evidence = _("These are shutting down or have lost their lease: %s.") % self._some(gone)
         elif others:
             evidence = _("These serve only other queues: %s.") % self._some(others)
+        renamed = _("If the queue was renamed, run `manage.py queues move %(argument)s NEW`.")
         return _join(
             self._say(_("No live worker serves queue %(queue)s.")),
             evidence,
             self._say(_("Start one with `manage.py runworkers --queue %(argument)s`.")),
+            "" if self.workflow.queue in registry.queues else self._say(renamed),
         )
 
     def unknown_workflow(self, serving: Sequence[Process]) -> str:

@@ -35,6 +35,8 @@ class Stats:
 @dataclass(frozen=True)
 class Load:
     queue: Queue
+    # Whether this process's code declares it.
+    declared: bool
     # Those whose lease holds and that still take work.
     workers: int
     hosts: int
@@ -95,6 +97,12 @@ class Load:
         counts = self.enqueued, self.delayed, self.waiting
         return not self.workers and bool(self.running or any(count.value for count in counts))
 
+    @property
+    def retired(self) -> bool:
+        """Whether all that is left of it is the name on succeeded and cancelled workflows."""
+        has_row = not self.queue._state.adding
+        return not (self.declared or has_row or self.unserved or self.failed.value)
+
 
 def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
     """The load of every queue that is declared here, was ever served or has work, by name.
@@ -124,6 +132,7 @@ def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
         usage = list(meter.usage(name, limits, () if name in paused else backlog))
         loads[name] = Load(
             queue=queues[name],
+            declared=name in declared,
             workers=len(serving),
             hosts=len({worker.host for worker in serving}),
             paused=name in paused,

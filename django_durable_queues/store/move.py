@@ -12,10 +12,10 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from django.db.models import F
+from django.db.models import Exists, F
 
 from ..limits import Limits
-from ..models import Queue, WorkflowStatus
+from ..models import Queue, Worker, WorkflowStatus
 from ..quantities import to_moment
 from . import bulk, db, queues, tickets
 from .db import SCHEDULE, TICKET, WORKFLOW
@@ -107,6 +107,15 @@ def move(
             hooks__regex=re.escape(f'"queue": {json.dumps(old, ensure_ascii=False)}')
         )
         bulk.complete(bulk.in_batches(hooked, updating(RENAME_HOOKS)))
+        _forget(old)
+
+
+def _forget(name: str) -> None:
+    """Delete a queue's row, with its pause and overrides, unless a worker or workflow needs it."""
+    served = Exists(Worker.objects.filter(queues__has_key=name))
+    if not unfinished().filter(queue=name).exists():
+        Queue.objects.filter(~served, name=name, workers=0).delete()
+        wake([SURVEY])
 
 
 def _update(batch: bulk.Workflows, sql: str, params: dict[str, object], timeout: float) -> int:

@@ -9,7 +9,7 @@ from .db import NOW, QUEUE, REQUEST, SCHEDULE, WORKER, WORKFLOW, Statement
 
 class Survey(NamedTuple):
     registered: bool
-    # The sum of all queues' versions, which grows with any change of limits.
+    # The sum of all queues' versions, which changes with any change of limits.
     versions: int
     # Each [queue, name] that has enqueued workflows.
     lines: list[list[str]]

@@ -30,7 +30,8 @@ GROUP BY 1 ORDER BY 1
 HOLDING_VACUUM = f"""
 SELECT kind, name, concat_ws(', ', VARIADIC details), extract(epoch FROM {NOW} - since)::int, behind
 FROM (
-    SELECT 'session', pid::text, ARRAY[usename::text, nullif(application_name, ''), state],
+    SELECT CASE WHEN datname IS NULL THEN 'replica' ELSE 'session' END, pid::text,
+        ARRAY[usename::text, nullif(application_name, ''), state],
         xact_start, greatest(age(backend_xmin), age(backend_xid))
     FROM pg_stat_activity
     WHERE coalesce(datname = current_database(), true) AND pid <> pg_backend_pid()
@@ -64,8 +65,13 @@ def _unserved(loads: Collection[Load]) -> Iterator[Warning]:
         "The queue “%(queue)s” has work, but no live worker serves it. "
         "Start one with manage.py runworkers."
     )
-    for queue in (load.queue.name for load in loads if load.unserved):
-        yield Warning("no_worker", message % {"queue": printable(queue)}, queue)
+    renamed = _("If it was renamed, carry its work over with manage.py queues move.")
+    for load in loads:
+        if load.unserved:
+            text = message % {"queue": printable(load.queue.name)}
+            yield Warning(
+                "no_worker", text if load.declared else f"{text} {renamed}", load.queue.name
+            )
 
 
 def _unknown(loads: Collection[Load]) -> Iterator[Warning]:
@@ -101,13 +107,19 @@ def _long_transactions() -> Iterator[Warning]:
             "for %(age)s, which slows every queue. Let it end, or run "
             "SELECT pg_terminate_backend(%(name)s)."
         ),
+        "replica": _(
+            "The replica of PostgreSQL process %(name)s (%(details)s) has held back vacuum for "
+            "%(age)s, which slows every queue. End the long transaction on that replica, or turn "
+            "off its hot_standby_feedback."
+        ),
         "prepared": _(
             "The prepared transaction “%(name)s” (%(details)s) has held back vacuum for %(age)s, "
             "which slows every queue. Commit it or roll it back."
         ),
         "slot": _(
             "The replication slot “%(name)s” (%(details)s) has held back vacuum for %(age)s, "
-            "which slows every queue. Let its replica catch up, or drop it."
+            "which slows every queue. End the long transaction on its replica, or drop the slot if "
+            "the replica is gone."
         ),
     }
     params = {"seconds": LONG_SECONDS, "transactions": LONG_TRANSACTIONS}

@@ -7,6 +7,7 @@ from django_durable_queues.api import registry
 from django_durable_queues.models import Queue, Schedule, Ticket, WorkflowStatus
 from django_durable_queues.store import bulk, move
 from django_durable_queues.store.finish import again
+from tests.admin.rows import LOAD, add, add_worker
 from tests.app.workflows.basic import echo, halting, serial, work
 from tests.support import journal
 from tests.support.claimant import Claimant, handle_in, ids
@@ -98,3 +99,27 @@ def test_hooks_and_schedules_follow_a_rename(queues):
     queues("move", "former", "three")
     assert hooked.get().hooks == {"failed": {"queue": "three", "arguments": text}}
     assert Schedule.objects.get().options["queue"] == "three"
+
+
+@pytest.mark.parametrize("new", ["three", "serial"])
+def test_a_renamed_queue_is_forgotten_once_no_worker_has_it(queues, admin_client, new):
+    Queue.objects.create(name="former")
+    [row] = add(queue="former")
+    add(1, "succeeded", queue="former")
+    assert "queues move former NEW" in queues("why", row.id)
+    assert "If it was renamed" in queues("status")
+
+    worker = add_worker("former", draining=True)
+    queues("move", "former", new)
+    assert "former" in admin_client.get(LOAD).text
+    worker.delete()
+    queues("move", "former", new)
+    assert "former" not in admin_client.get(LOAD).text + queues("status")
+    # Its ended workflows still link to it.
+    assert "1 succeeded" in admin_client.get(f"{LOAD}former/change/").text
+
+
+def test_a_queue_that_is_still_declared_keeps_its_pause(queues):
+    halting.pause()
+    queues("move", "halting", "three")
+    assert halting.stats().paused
