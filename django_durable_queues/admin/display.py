@@ -59,6 +59,11 @@ def line(text: str | None, length: int = 200) -> str:
     return printable(Truncator((text or "")[: 2 * length]).chars(length))
 
 
+def summary(text: str, length: int = 200) -> str:
+    """As `line`, for a message or a value whose line breaks are only its layout."""
+    return line(" ".join(map(str.strip, text[: 10 * length].splitlines())), length)
+
+
 def block(text: str, length: int = MAX_SHOWN) -> str:
     shown = printable(shorten(text, length), keep="\n\t")
     return format_html('<pre class="dq-text">{}</pre>', shown)

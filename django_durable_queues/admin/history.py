@@ -37,7 +37,7 @@ def attempts(workflow: WorkflowStatus, number: str | None) -> dict[str, Any]:
             "attempt": failure.attempt,
             "time": display.moment(failure.at),
             "type": display.line(failure.error_type, 100),
-            "message": display.line(failure.message),
+            "message": display.summary(failure.message),
             "traceback": display.block(failure.traceback or failure.message),
         }
         for failure in page
@@ -97,11 +97,11 @@ def _outcome(call: list[Any], workflow: Any) -> dict[str, Any]:
         "kind": "waiting" if kind == "succeeded" and len(call) > 1 and not failures else kind,
         "badge": display.badge(kind, label),
         "note": note,
-        "summary": "" if result == "None" else display.line(result, 80),
+        "summary": "" if result == "None" else display.summary(result, 80),
         "result": display.block(result) if len(result) > 80 else "",
         "errors": [
             (
-                display.line(f"{error.type}: {error.message}", 120),
+                display.summary(f"{error.type}: {error.message}", 120),
                 display.block(error.traceback or error.message, MAX_TRACEBACK),
             )
             for error in reversed(failures)

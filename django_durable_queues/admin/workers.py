@@ -9,7 +9,7 @@ from django.contrib.admin.views.main import ChangeList
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
-from django.utils.html import format_html_join
+from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
@@ -47,12 +47,11 @@ class WorkerAdmin(ReadOnlyAdmin):
     list_display = (
         "worker",
         "status",
+        "heartbeat",
         "thread_slots",
         "coroutine_slots",
         "resident",
         "version",
-        "queue_names",
-        "heartbeat",
     )
     list_filter = (ServedQueueFilter,)
     ordering = ("host", "pid")
@@ -88,7 +87,8 @@ class WorkerAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("worker"), ordering="host")
     def worker(self, worker: Worker) -> str:
-        return str(worker)
+        queues = Truncator(", ".join(sorted(worker.queues))).chars(40)
+        return format_html('{} <span class="dq-note">{}</span>', worker, queues)
 
     @admin.display(description=_("status"))
     def status(self, worker: Any) -> str:
@@ -110,13 +110,9 @@ class WorkerAdmin(ReadOnlyAdmin):
     def resident(self, worker: Worker) -> str:
         return filesizeformat(worker.memory) if worker.memory else self.get_empty_value_display()
 
-    @admin.display(description=_("last heartbeat"), ordering="-heartbeat_at")
+    @admin.display(description=_("heartbeat"), ordering="-heartbeat_at")
     def heartbeat(self, worker: Any) -> str:
         return display.ago(worker.now - worker.heartbeat_at)
-
-    @admin.display(description=_("queues"))
-    def queue_names(self, worker: Worker) -> str:
-        return Truncator(", ".join(sorted(worker.queues))).chars(40)
 
     @admin.display(description=_("queues"))
     def queue_limits(self, worker: Worker) -> str:

@@ -23,7 +23,7 @@ from .filters import WORKFLOW_FILTERS
 MAX_GROUPS = 100
 # Fields that are left out where they are empty, each with the column that says so.
 OPTIONAL = {
-    "outcome": "finished_at",
+    "outcome": "result",
     "worker_link": "worker_id",
     "label_links": "labels",
     "partition": "partition_key",
@@ -125,7 +125,7 @@ class WorkflowAdmin(WorkflowActions):
                     ),
                     "name": display.dotted(group.name),
                     "latest": Link(
-                        display.line(group.message) or _("(no message)"),
+                        display.summary(group.message) or _("(no message)"),
                         self.detail_url(WorkflowStatus, group.id),
                     ),
                     "others": group.messages - 1,
@@ -221,6 +221,4 @@ class WorkflowAdmin(WorkflowActions):
 
     @admin.display(description=_("result"))
     def outcome(self, workflow: WorkflowStatus) -> str:
-        if workflow.result is None:
-            return self.get_empty_value_display()
-        return display.stored_result(workflow.result)
+        return display.stored_result(workflow.result or "")

@@ -269,7 +269,8 @@ class Reasons:
     def _last_error(self) -> str:
         if not self.situation.error:
             return ""
-        error = shorten(": ".join(filter(None, self.situation.error)), 200)
+        first_line = ": ".join(filter(None, self.situation.error)).strip().partition("\n")[0]
+        error = shorten(first_line, 300)
         return self._say(_("Its last error was “%(error)s”."), error=error)
 
     def _name(self, entry: Entry) -> str:

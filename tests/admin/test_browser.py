@@ -3,12 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from django_durable_queues import set_schedule
+from django_durable_queues import Rate, set_schedule
 from django_durable_queues.admin import actions
 from django_durable_queues.admin.load import Overview
 from django_durable_queues.models import Worker
 from tests.admin.rows import LOAD, SCHEDULES, WORKERS, WORKFLOWS, add_failed, detail, states
-from tests.app.workflows.basic import echo, flaky, work
+from tests.app.workflows.basic import echo, flaky, limited, work
 from tests.app.workflows.durable import awaits_child
 from tests.support import journal
 from tests.support.handles import failure
@@ -86,6 +86,15 @@ def test_retrying_a_failure_and_fitting_a_phone(fleet, page):
         assert page.goto(url).ok
         assert page.locator("#content").evaluate("e => e.scrollWidth") <= 375, url
 
+    # With the sidebar, a laptop leaves the tables little room.
+    limited.override(rate_limit=Rate(1000, 86400))
+    limited.pause(7000)
+    page.goto(LOAD)
+    for width in (1100, 1280):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.locator(".dq-page").evaluate("e => e.scrollWidth <= e.clientWidth"), width
+
+    page.goto(f"{WORKFLOWS}failures/")
     page.get_by_role("link", name="try 3").click()
     tracebacks = page.locator(".dq-failure pre:visible")
     expect(tracebacks).to_contain_text(["ValueError: try 3"])

@@ -77,12 +77,12 @@ def test_work_with_no_live_worker_is_warned_of(admin_client):
 
 @pytest.mark.parametrize("state", ["enqueued", "delayed", "waiting", "failed"])
 def test_too_many_to_count_are_estimated_and_the_page_says_so(admin_client, monkeypatch, state):
-    add(5000, state)
+    add(500, state)
     monkeypatch.setattr(counts, "MAX_COUNTED", 100)
-    assert getattr(load.read({})["default"], state) == Count(5000)
+    assert getattr(load.read({})["default"], state) == Count(500)
     assert "≈" not in admin_client.get(LOAD).text
 
-    monkeypatch.setattr(counts, "SAMPLE_PAGES", 50)
+    monkeypatch.setattr(counts, "SAMPLE_PAGES", 2)
     count = getattr(load.read({})["default"], state)
     assert not count.exact
     assert count.value > 100

@@ -212,3 +212,12 @@ def test_the_last_attempts_show_their_tracebacks(admin_client):
     assert text.index("trace 21.") < text.index("trace 2.")
     assert "trace 1." not in text
     assert "trace 1." in admin_client.get(detail(row), {"attempts": 2}).text
+
+
+def test_a_failure_is_summed_up_without_its_line_breaks_or_a_result(admin_client):
+    [row] = add_failed(message="no such key\nDETAIL: 7")
+    assert "no such key DETAIL: 7" in admin_client.get(f"{WORKFLOWS}failures/").text
+    text = admin_client.get(detail(row)).text
+    assert "“ValueError: no such key”" in text
+    assert "\\n" not in text
+    assert "field-outcome" not in text

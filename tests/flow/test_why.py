@@ -184,8 +184,8 @@ def test_keys_and_errors_stay_text(declare):
     worker = Claimant()
     (claimed,) = worker.claim("q")
     assert says(second, "partition_concurrency", r"'%(x)s\x1b[2J\n'").message.isprintable()
-    worker.fail(claimed, ValueError("%s\n" * 10_000))
-    message = says(first, "ended", r"%s\n").message
+    worker.fail(claimed, ValueError("%s\t" * 10_000))
+    message = says(first, "ended", r"%s\t").message
     assert message.isprintable()
     assert len(message) < 500
 

@@ -31,6 +31,8 @@ def cell(value: object) -> str:
             return f"{value:,.{2 if 0 < value < 10 else 0}f}"
         case timedelta():
             return _duration(value)
+        case list():
+            value = ", ".join(value)
         case datetime():
             local = timezone.localtime(value) if timezone.is_aware(value) else value
             return f"{local:%Y-%m-%d %H:%M:%S}"
