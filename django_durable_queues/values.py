@@ -31,6 +31,8 @@ MAX_DEPTH = 100
 SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 # Python refuses to print or parse a longer integer in decimal.
 MAX_DECIMAL_BITS = 2000
+# Each of their items takes a character at least.
+SIZED = frozenset([list, dict, tuple, set, frozenset, bytes])
 
 
 class Codec(NamedTuple):
@@ -106,14 +108,18 @@ class _Walk:
         self.room -= len(value) + 2 if kind is str else 1
         if self.room < 0:
             raise OverflowError
+        if kind is int and (bits := value.bit_length()) <= MAX_DECIMAL_BITS:
+            self.room -= bits // 4
+            return value
         if (
             (kind is str and (value.isascii() or not SURROGATE_PAIR.search(value)))
-            or (kind is int and value.bit_length() <= MAX_DECIMAL_BITS)
             or (kind is float and math.isfinite(value))
             or kind is bool
             or value is None
         ):
             return value
+        if kind in SIZED and len(value) > self.room:
+            raise OverflowError
         codec = CODECS.get(kind)
         if depth > MAX_DEPTH and (codec.nests if codec else kind in (list, dict)):
             raise _Refusal(f"is nested more than {MAX_DEPTH} levels deep, or contains itself.")

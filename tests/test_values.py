@@ -3,6 +3,7 @@
 import enum
 import math
 import re
+import tracemalloc
 from collections import OrderedDict, defaultdict, namedtuple
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
@@ -164,6 +165,33 @@ def test_nesting_stops_at_100_levels(wrap):
     with pytest.raises(UnstorableValue, match="more than 100 levels deep") as caught:
         values.encode(nested(wrap, 101), "value")
     assert len(str(caught.value)) < 400
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: [10**500] * 50_000,
+        lambda: [0] * 10**6,
+        lambda: (0,) * 10**6,
+        lambda: bytes(10**6),
+    ],
+    ids=["long integers", "list", "tuple", "bytes"],
+)
+def test_a_value_far_past_the_limit_is_refused_before_it_is_copied(make):
+    value, limit = make(), 100_000
+    tracemalloc.start()
+    try:
+        with pytest.raises(UnstorableValue, match="larger than"):
+            values.encode(value, "value", limit)
+        assert tracemalloc.get_traced_memory()[1] < limit
+    finally:
+        tracemalloc.stop()
+
+
+@given(st.lists(st.integers(-(2**2100), 2**2100) | st.binary(), min_size=1))
+def test_a_value_that_just_fits_is_accepted(value):
+    text = values.encode(value, "value")
+    assert values.encode(value, "value", len(text)) == text
 
 
 def test_a_value_that_contains_itself_is_refused():
