@@ -17,6 +17,7 @@ from .execution import Execution
 from .loop import Loop
 from .membership import Membership
 from .options import Options
+from .pace import Pace
 from .slots import Served, Slots
 from .suspects import run_alone
 from .vitals import Vitals
@@ -39,6 +40,7 @@ class Dequeuer(Loop):
         # what it has claimed. Other workers are told of what is left.
         self.freed: Counter[str] = Counter()
         self.survey_again = False
+        self.survey_pace = Pace()
         # Whether nothing ran on its queues at the last survey, and it has claimed nothing since.
         self.quiet = False
         self.stuck = False
@@ -56,19 +58,23 @@ class Dequeuer(Loop):
             self.watch(now)
         if (self.vitals.drain or self.stuck) and not self.membership.draining:
             self.drain()
+        if self.slots.ready:
+            self.survey_at = max(self.survey_at, self.survey_pace.until)
         if now >= self.survey_at:
             self.catch_up()
         deadline = self.vitals.deadline
         may_claim = now < deadline and not self.membership.draining
         asks = self.slots.plan(now, self.claims_left) if may_claim else []
+        sent_at = time.monotonic()
         answers = self.outbox.exchange(asks)
+        took = time.monotonic() - sent_at
         self.launch()
         if asks and time.monotonic() > deadline:
             # The reply is older than the lease, so others may have been given these workflows.
             self.connected()
         else:
             for ask, rows in zip(asks, answers, strict=True):
-                self.accept(ask, claim.read(rows))
+                self.accept(ask, claim.read(rows), took)
         if self.freed:
             wake(+self.freed)
             self.freed = Counter()
@@ -112,9 +118,9 @@ class Dequeuer(Loop):
                 if execution.outcome["state"] == "enqueued":
                     self.freed[execution.claimed.queue] = MANY
 
-    def accept(self, ask: claim.Ask, answer: claim.Answer | None) -> None:
+    def accept(self, ask: claim.Ask, answer: claim.Answer | None, took: float) -> None:
         if answer is None:
-            self.survey_at = 0
+            self.survey_at = self.survey_pace.until = 0
             return
         workflows = self.membership.workflows
         executions = [Execution(self, row, workflows[row.name]) for row in answer.claimed]
@@ -135,7 +141,7 @@ class Dequeuer(Loop):
                         self.vitals.timeout_at or math.inf, execution.stop_at
                     )
             self.start(executions)
-        self.slots.answered(ask, answer, (e.pool for e in executions), time.monotonic())
+        self.slots.answered(ask, answer, (e.pool for e in executions), time.monotonic(), took)
         if ask.queue in self.freed:
             self.freed[ask.queue] = min(self.freed[ask.queue], answer.room) - len(executions)
 
@@ -145,8 +151,10 @@ class Dequeuer(Loop):
 
     def catch_up(self) -> None:
         """Survey, and act on all that it found but the claiming."""
+        began = time.monotonic()
         found = self.survey(self.membership.queues if self.options.burst else ())
         now = time.monotonic()
+        self.survey_pace.note(now - began, now)
         if not found.registered:
             self.connected()
         elif self.membership.learn(found.lines):

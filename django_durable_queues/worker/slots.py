@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..limits import Limits
 from ..store.claim import Answer, Ask
 from ..store.wake import WINDOW
+from .pace import Pace
 
 THREADS, COROUTINES = POOLS = ("threads", "coroutines")
 
@@ -38,6 +39,7 @@ class Served:
     offered_at: float = -math.inf
     marks: str | None = None
     marks_until: float = 0
+    pace: Pace = field(default_factory=Pace)
     since: float | None = None
 
     def room(self, now: float) -> float:
@@ -69,7 +71,7 @@ class Slots:
     def wake(self, name: str) -> None:
         """The queue may have work, anywhere in its line."""
         if queue := self.queues.get(name):
-            queue.marks = queue.since = None
+            queue.marks_until, queue.since = 0, None
             self._look(queue)
 
     def hinted(self, name: str, now: float) -> None:
@@ -124,7 +126,7 @@ class Slots:
                 most -= total
                 self.turns += 1
                 queue.last_turn = self.turns
-                marks = queue.marks if now < queue.marks_until else None
+                marks = queue.marks if now < max(queue.marks_until, queue.pace.until) else None
                 asks.append(
                     Ask(
                         queue.name,
@@ -144,12 +146,15 @@ class Slots:
         offers = [queue.offered_at + OFFER for queue in self.ready]
         return min([*self.timers.values(), *(end for end in offers if end > now)], default=math.inf)
 
-    def answered(self, ask: Ask, answer: Answer, pools: Iterable[str], now: float) -> None:
-        """Learn from a claim whose workflows are of these pools."""
+    def answered(
+        self, ask: Ask, answer: Answer, pools: Iterable[str], now: float, took: float = 0
+    ) -> None:
+        """Learn from a claim whose workflows are of these pools, and that took so many seconds."""
         queue = self.queues[ask.queue]
         queue.marks = answer.marks
         if ask.marks is None:
             queue.marks_until = now + MARKS_LAST
+            queue.pace.note(took, now)
         got = len(answer.claimed)
         queue.since = (ask.since or answer.now) if answer.more and not got else None
         if answer.again_in is not None:
@@ -164,6 +169,10 @@ class Slots:
             by_pool = Counter(pools)
             asked = {THREADS: ask.threads, COROUTINES: ask.coroutines}
             queue.ready -= {pool for pool in POOLS if by_pool[pool] < asked[pool]}
+            if not queue.ready and now >= queue.marks_until:
+                # Nothing is left beyond the marks, so the search that was put off is due.
+                queue.marks = None
+                self._look(queue)
         if not got:
             queue.offered_at = -math.inf
         if not queue.ready:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from django_durable_queues.limits import Limits
 from django_durable_queues.store.claim import Answer
 from django_durable_queues.store.wake import WINDOW
+from django_durable_queues.worker.pace import PATIENCE
 from django_durable_queues.worker.slots import (
     COROUTINES,
     KEEP,
@@ -33,11 +34,11 @@ def asked(slots, now=0):
     return {ask.queue: ask.total for ask in slots.plan(now)}
 
 
-def grant(slots, ask, count, room=1000, now=0, marks=None):
+def grant(slots, ask, count, room=1000, now=0, marks=None, took=0):
     """Answer a claim with this many `def` workflows."""
     for _ in range(count):
         slots.take(ask.queue, THREADS)
-    slots.answered(ask, Answer([object()] * count, room, marks), [THREADS] * count, now)
+    slots.answered(ask, Answer([object()] * count, room, marks), [THREADS] * count, now, took)
 
 
 def test_each_pool_is_asked_for_its_free_slots():
@@ -159,6 +160,34 @@ def test_marks_are_dropped_when_they_are_old_or_the_queue_is_woken():
     assert [slots.plan(now)[0].marks for now in (0, MARKS_LAST)] == ["marks", None]
     slots.wake("a")
     assert slots.plan(0)[0].marks is None
+
+
+def after_searches(*costs):
+    """A worker with a backlog, which has just heard of more work."""
+    slots = serving(1, a={})
+    for cost in costs:
+        grant(slots, *slots.plan(0), 1, marks="marks", took=cost)
+        slots.release("a", THREADS)
+        slots.wake("a")
+    return slots
+
+
+def test_a_search_that_stays_slow_is_put_off_while_there_is_work_beyond_the_marks():
+    slots = after_searches(1, 1, 1)
+    assert [slots.plan(now)[0].marks for now in (PATIENCE - 0.1, PATIENCE)] == ["marks", None]
+
+
+def test_a_search_that_is_slow_now_and_then_is_not_put_off():
+    assert after_searches(1, 0, 1, 1).plan(0)[0].marks is None
+
+
+def test_a_search_that_was_put_off_comes_before_the_worker_rests():
+    slots = after_searches(1, 1, 1)
+    grant(slots, *slots.plan(1), 0, now=1, marks="marks")
+    (search,) = slots.plan(1)
+    assert search.marks is None
+    grant(slots, search, 0, now=2, marks="{}", took=1)
+    assert asked(slots, 2) == {}
 
 
 limit = st.none() | st.integers(1, 12)
