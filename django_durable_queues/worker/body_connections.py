@@ -21,6 +21,7 @@ from psycopg.pq import TransactionStatus
 
 from .. import conf
 from ..store.sessions import has_input, tcp_options
+from .spoiling import is_spoiled, spoil
 
 CLOSE_WHEN_IDLE = 60
 CHECK_WHEN_IDLE = 0.02
@@ -34,8 +35,6 @@ class _Thread(threading.local):
         # Each wrapper with the driver connections that it had since the last body ended.
         self.opened: dict[Any, list[Any]] = {}
         self.idle_since = 0.0
-        # After a failover, only a new connection reaches the server that takes writes.
-        self.unwritable: Any = None
 
 
 _thread = _Thread()
@@ -80,14 +79,14 @@ def after_body() -> str | None:
             _discard(wrapper)
         elif (
             wrapper.connection is None
-            or wrapper is _thread.unwritable
+            or is_spoiled(wrapper.connection)
             or getattr(wrapper, "pool", None)
             or wrapper.autocommit != wrapper.settings_dict["AUTOCOMMIT"]
             or (wrapper.errors_occurred and not wrapper.is_usable())
         ):
             _discard(wrapper)
         wrapper.errors_occurred = False
-    _thread.idle_since, _thread.unwritable = time.monotonic(), None
+    _thread.idle_since = time.monotonic()
     return left_open
 
 
@@ -107,6 +106,8 @@ def close_all() -> None:
 
 def _discard(wrapper: Any) -> None:
     del _thread.opened[wrapper]
+    if is_spoiled(wrapper.connection):
+        wrapper.connection.pgconn.finish()  # Or a pool would keep it.
     with suppress(Error):
         wrapper.close()
     # A wrapper that is closed inside atomic() stays unusable, so the next body gets a new one.
@@ -128,7 +129,8 @@ def outage(error: BaseException) -> str | None:
             return "refused"
     for each in errors:
         if isinstance(each.__cause__, NO_WRITES) and _alias(each) == conf.get().database:
-            _thread.unwritable = connections[conf.get().database]
+            # After a failover, only a new connection reaches the server that takes writes.
+            spoil(connections[conf.get().database].connection)
             return "lost"
     return None
 

@@ -183,9 +183,8 @@ class Execution(Run):
             return again(id, claim, self.attempt + 1, REFUSED_DELAY)
         if self.outage == "lost":
             # It counts, or a body that always ends its own connection would never end.
-            return self.crash(
-                "Its database connection was lost, or took no writes.", delay=self.claimed.crashes
-            )
+            cause = "Its database connection was lost, or took no writes ({}: {})."
+            return self.crash(cause.format(*Error.of(self.error)), delay=self.claimed.crashes)
         self.escapes = tuple(self.escaped(self.error))
         if isinstance(self.error, Retry):
             after = self.error.after

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..api import registry
 from ..store.claim import Claimed
-from . import body_connections, log, watchdog
+from . import body_connections, log, spoiling, watchdog
 from .dequeue import Dequeuer
 from .options import Options
 from .suspects import SoloLoop
@@ -18,6 +18,7 @@ def run(setup: dict[str, Any]) -> None:
     options = Options(**setup["options"])
     log.configure(options.verbosity, options.log_format)
     registry.discover()
+    spoiling.watch()
     # What is loaded by now stays, so the collector need not walk it again and again.
     gc.freeze()
     gc.enable()

@@ -5,15 +5,17 @@ from contextlib import closing, contextmanager
 
 import psycopg
 import pytest
-from django.db import OperationalError, connections
+from django.db import InternalError, OperationalError, connections
 
+from django_durable_queues import WorkflowFailed
 from django_durable_queues.models import Failure, Worker, WorkflowStatus
-from django_durable_queues.store import db, sessions
+from django_durable_queues.store import db, sessions, warnings
+from django_durable_queues.worker import body_connections
 from tests.app.models import Note
 from tests.app.workflows.basic import echo, work
-from tests.app.workflows.outages import write_later
+from tests.app.workflows.outages import run_sql, write_later
 from tests.chaos.proxy import Proxy
-from tests.deploy.conftest import sql
+from tests.deploy.conftest import Project, database, sql
 from tests.support import journal
 from tests.support.journal import started, until
 
@@ -125,6 +127,75 @@ def test_refused_writes_fail_no_workflow_and_end_no_process(fleet, cluster, outa
     assert supervisor.workers == workers
 
 
+WRITE = "INSERT INTO app_note (text) VALUES ('note') RETURNING text"
+
+
+def test_a_body_whose_server_takes_no_writes_runs_again_on_a_new_connection(fleet):
+    """As when a failover leaves a connection on the server that is now the standby."""
+    fleet.start("--threads=1")
+    demote = "DO 'BEGIN SET default_transaction_read_only = on; END'"
+    run_sql.enqueue(demote).result(30)
+    assert run_sql.enqueue(WRITE).result(30) == ("note",)
+    (crash,) = Failure.objects.all()
+    assert crash.error_type == "Crash"
+    assert "in a read-only transaction" in crash.message
+
+
+def test_only_refused_writes_to_the_queues_own_database_are_an_outage(transactional_db):
+    for alias, outage in [("default", "lost"), ("other", None)]:
+        with closing(connections["default"].copy(alias)) as wrapper, wrapper.cursor() as cursor:
+            cursor.execute("SET default_transaction_read_only = on")
+            with pytest.raises(InternalError) as caught:
+                cursor.execute(WRITE)
+        assert body_connections.outage(caught.value) == outage
+    connections["default"].close()
+
+
+def test_an_error_of_the_bodys_own_making_is_no_outage(fleet):
+    fleet.start()
+    with pytest.raises(WorkflowFailed, match="statement timeout"):
+        run_sql.enqueue("SET statement_timeout = 1", "SELECT pg_sleep(5)").result(30)
+    assert WorkflowStatus.objects.get().attempt == 1
+
+
+def test_a_bodys_connection_gives_up_a_vanished_server_unless_the_project_says_otherwise(
+    monkeypatch,
+):
+    settings = connections.settings["default"]
+    monkeypatch.setitem(settings, "OPTIONS", {"connect_timeout": 99})
+    body_connections.configure()
+    assert settings["OPTIONS"]["tcp_user_timeout"] == 30_000
+    assert settings["OPTIONS"]["connect_timeout"] == 99
+
+
+def test_what_a_body_leaves_in_its_session_does_not_reach_the_next(fleet):
+    fleet.start("--threads=1")
+    look = "SELECT pg_backend_pid(), current_setting('search_path'), to_regclass('scratch')::text"
+    first = run_sql.enqueue(look).result(30)
+    run_sql.enqueue("BEGIN", "SET  LOCAL search_path = tenant", "COMMIT").result(30)
+    assert run_sql.enqueue(look).result(30) == first
+    for statement in [
+        "set search_path = tenant",
+        "SELECT set_config('search_path', 'tenant', false)",
+        "CREATE TEMPORARY TABLE scratch ()",
+    ]:
+        run_sql.enqueue(statement).result(30)
+        assert run_sql.enqueue(look).result(30)[1:] == first[1:]
+
+
+def test_work_goes_on_in_order_beside_an_open_transaction_which_is_named(fleet, monkeypatch):
+    """`python -m tests.chaos held` measures the throughput."""
+    monkeypatch.setattr(warnings, "LONG_SECONDS", 0)
+    fleet.start("--threads=100")
+    with psycopg.connect(os.environ["TEST_DATABASE_URL"], application_name="report") as other:
+        other.execute("SELECT pg_current_xact_id()")
+        echo.enqueue_many([(1,)] * 3000)
+        work.using(queue="serial").enqueue_many((n,) for n in range(30))
+        until(lambda: not WorkflowStatus.objects.exclude(state="succeeded").exists())
+        assert any("report, idle in" in each.message for each in warnings.read([]))
+    assert journal.labels("end") == list(range(30))
+
+
 def test_recovery_completes_after_the_database_restarts_in_the_middle_of_it(fleet, cluster):
     fleet.start()
     handle = work.using(queue="serial").enqueue("cut off", 0, "go")
@@ -142,3 +213,17 @@ def test_recovery_completes_after_the_database_restarts_in_the_middle_of_it(flee
     handle.result(30)
     assert WorkflowStatus.objects.get().attempt == 2
     assert [failure.error_type for failure in Failure.objects.all()] == ["Crash"]
+
+
+def test_a_spoiled_connection_does_not_go_back_to_djangos_pool(cluster, tmp_path):
+    default = database(cluster.url(), OPTIONS={"pool": {"min_size": 1, "max_size": 1}})
+    Project(tmp_path, DATABASES={"default": default}).python("""
+from django_durable_queues.store import db
+from django_durable_queues.worker import body_connections, spoiling
+
+spoiling.watch()
+before = db.execute("SHOW search_path")
+db.execute("SET search_path = tenant")
+body_connections.after_body()
+assert db.execute("SHOW search_path") == before
+""")

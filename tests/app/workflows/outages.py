@@ -1,5 +1,7 @@
 """The rows in tests/chaos/stored_rows.json belong to these workflows, so their names must stay."""
 
+from django.db import connection
+
 import django_durable_queues as queues
 from django_durable_queues import Retry, step, workflow
 from tests.app.models import Note
@@ -16,6 +18,14 @@ def write_later(text, gate):
     with journal.span(text):
         journal.pass_gate(gate)
         return write(text)
+
+
+@workflow
+def run_sql(*statements):
+    with connection.cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement)
+        return cursor.fetchone() if cursor.description else None
 
 
 @step
