@@ -18,7 +18,7 @@ INSTALLED = .installed-django$(DJANGO)
 INSTALL = -m pip install --quiet --no-compile --editable . --group dev \
 	$(if $(DJANGO),"django~=$(DJANGO).0")
 
-.PHONY: test install lint docs demo bench
+.PHONY: test install lint docs demo chaos bench
 .DEFAULT_GOAL = test
 
 install: $(VENV)/$(INSTALLED)
@@ -36,6 +36,11 @@ docs: $(VENV)/$(INSTALLED)
 
 demo: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/python -m testproject.demo
+
+# ARGS="--help" lists the commands. Only one of them needs atheris, which few platforms have.
+chaos: $(VENV)/$(INSTALLED)
+	$(if $(filter fuzz,$(ARGS)),$(VENV)/bin/python -m pip install --quiet --group fuzz)
+	$(VENV)/bin/python -m tests.chaos $(ARGS)
 
 bench: $(BENCH_VENV)/$(INSTALLED)-bench
 	$(BENCH_VENV)/bin/python -m tests.benchmarks $(ARGS)

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from itertools import accumulate, pairwise
+from statistics import median
 from typing import NamedTuple
 
 from django_durable_queues.api import registry
@@ -12,6 +13,8 @@ from tests.chaos.app.workflows import LEASE
 
 # Added to each deadline, since a run takes all the processor time that there is.
 SLACK = 2.0
+# How long a freed slot may usually stay empty. The workers poll once a second.
+REFILL = 0.1
 
 # How a workflow may end, if not in success. A fault may fail no other.
 ENDINGS = {
@@ -44,10 +47,11 @@ def nothing_lost(history):
 
 
 def all_ended(history):
+    # A body that meets a neighbour's exhausted memory has failed fairly.
+    starved = ["MemoryError"] * any(row.name == "exhaust_memory" for row in history.rows)
     for row in history.rows:
         ending = row.error.partition(":")[0] if row.error else row.state
-        # A body that meets a neighbour's exhausted memory has failed fairly.
-        fair = (ENDINGS.get(row.name, "succeeded"), "MemoryError")
+        fair = (ENDINGS.get(row.name, "succeeded"), *starved)
         if ending not in fair and not (row.name == "tick" and row.state == "enqueued"):
             yield f"{row.name} {row.label} on {row.queue} is {row.state}. {row.error or ''}"
 
@@ -95,6 +99,22 @@ def limits(history):
             running = [each for each in running if each.end > span.start] + [span]
             if len(running) > in_force(span.start):
                 yield f"{len(running)} ran at once on {queue}, over its {name} {scope}: {running}"
+
+
+def limits_full(history):
+    """Once the faults have ended, a backlog gets every slot, and each again as it is freed."""
+    for _, _, _, queue, ids in history.events["probe"]:
+        declared, ids = registry.queues[queue], set(ids.split())
+        limit = declared.concurrency or declared.partition_concurrency
+        labels = {row.label for row in history.rows if row.id in ids}
+        spans = [span for span in history.spans if span.label in labels]
+        peak = max((sum(o.start <= s.start < o.end for o in spans) for s in spans), default=0)
+        ends = sorted(span.end for span in spans)
+        gaps = [span.start - end for span, end in zip(spans[limit:], ends, strict=False)]
+        if peak < limit:
+            yield f"Only {peak} of the {limit} slots of {queue} were used."
+        elif median(gaps) > REFILL:
+            yield f"A freed slot of {queue} stayed empty for {median(gaps):.2f} s."
 
 
 def rates(history):
@@ -194,6 +214,7 @@ def recoveries(history):
             troubles[target].append((float(start), end + 2 * LEASE))
     found = []
     for at, _, _, pid, host in history.events["killed"]:
+        # One that never had a row has nothing to recover, and a row that stays is a leak.
         if removed.get(pid, -math.inf) > at:
             deadline = 1 if host else LEASE + 3
             begins = min(
@@ -234,6 +255,7 @@ CHECKS = [
     all_ended,
     enqueued_once,
     limits,
+    limits_full,
     rates,
     order,
     recovered_in_time,

@@ -15,6 +15,9 @@ from django.db.models import Count
 
 from tests.chaos import records
 
+# By role: how many no-op workflows it adds five times a second, if the workers keep up.
+BULK = {"bulk": 4000, "steady": 100}
+
 _batches = count()
 
 
@@ -65,7 +68,7 @@ class Enqueuer:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
         while not self.stopping:
             with surviving():
-                self.flood() if role == "bulk" else self.top_up()
+                self.flood(BULK[role]) if role in BULK else self.top_up()
             if role == "control" and time.monotonic() > self.adjust_at:
                 self.adjust()
             time.sleep(0.2)
@@ -76,9 +79,9 @@ class Enqueuer:
 
         return WorkflowStatus.objects.filter(state="enqueued")
 
-    def flood(self):
+    def flood(self, size):
         if self.line.filter(queue="bulk").count() < 8000:
-            submit(self.random.choice([self.app.nothing, self.app.anothing]).prepare, 4000)
+            submit(self.random.choice([self.app.nothing, self.app.anothing]).prepare, size)
 
     def top_up(self):
         backlog = dict(self.line.values_list("queue").annotate(size=Count("*")))

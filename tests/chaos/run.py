@@ -6,12 +6,15 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import psycopg
 
 from tests.chaos import checker, records
-from tests.chaos.faults import FAULTS, FULL_DISK, LEASE, NoTargetError
+from tests.chaos.app.workflows import work
+from tests.chaos.enqueuer import insist, submit
+from tests.chaos.faults import FAULTS, FULL_DISK, LEASE, NoTargetError, kill_supervisor, kill_worker
 from tests.chaos.history import History
 from tests.chaos.world import WORKFLOWS, Host, World, wait_for
 
@@ -50,7 +53,7 @@ class Client(Host):
 
 
 class Run:
-    def __init__(self, world, seed=1, chosen=None):
+    def __init__(self, world, seed=1, chosen=None, bulk="bulk"):
         self.world, self.seed, self.chosen = world, seed, chosen
         self.hosts = [
             Host(world, "a", *FLAGS, "--processes=2", proxied=True),
@@ -58,11 +61,12 @@ class Run:
             Host(world, "c", *FLAGS, *UNSHARED, proxied=True),
             Host(world, "d", *FLAGS, "--queue=bulk", "--threads=64", proxied=True),
         ]
-        self.clients = [Client(world, name, proxied=True) for name in ("mixed", "control", "bulk")]
+        self.clients = [Client(world, name, proxied=True) for name in ("mixed", "control", bulk)]
         for each in self.clients:
             each.variables["SEED"] = f"{seed} {each.name}"
         self.over = threading.Event()
         self.faults = Counter()
+        self.calm_at = 0
 
     def start(self):
         self.world.sql(FULL_DISK)
@@ -94,6 +98,7 @@ class Run:
         with ThreadPoolExecutor(len(targets)) as pool:
             for caused in pool.map(lambda target: list(self.afflict(*target, until)), targets):
                 self.faults.update(caused)
+        self.calm_at = time.monotonic() + 2 * LEASE
         time.sleep(max(0, until - time.monotonic()))
 
     def afflict(self, kind, name, target, until):
@@ -114,6 +119,18 @@ class Run:
                 faults[fault][0](target, own)
                 records.write("fault", f"{name} {fault}", began)
                 yield fault
+
+    def probe(self):
+        """What overlapping faults would excuse: empty slots, and a slow recovery."""
+        self.drain()
+        time.sleep(max(0, self.calm_at - time.monotonic()))
+        for queue, key in [("limited", None), ("serial", None), ("paired", "a")]:
+            calls = work.using(queue=queue, partition_key=key)
+            handles = insist(partial(submit, partial(calls.prepare, seconds=0.1), 12))
+            records.write("probe", queue, " ".join(handle.id for handle in handles))
+        self.drain()
+        kill_worker(self.hosts[0], random.Random(self.seed))
+        kill_supervisor(self.hosts[1], None)
 
     def finish(self):
         self.drain()
@@ -184,4 +201,5 @@ def run(directory, seed, seconds, faults=None):
         each = Run(world, seed, faults)
         each.start()
         each.cause_faults(seconds)
+        each.probe()
         return each.finish()

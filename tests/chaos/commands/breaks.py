@@ -1,6 +1,9 @@
-"""Take out the fence, the count and the turn, and see the checker catch each."""
+"""Take out the fence, the count and the turn, and see the checker catch each.
 
-from tests.chaos import checker
+Every other check is shown a forged history with the fault that it is there to find.
+"""
+
+from tests.chaos import checker, forgeries
 from tests.chaos.app.workflows import LEASE, awork, flaky, work
 from tests.chaos.enqueuer import submit
 from tests.chaos.history import History
@@ -39,21 +42,30 @@ SCENES = {
 
 def add_arguments(parser):
     parser.add_argument("--only", nargs="+", choices=SCENES, default=list(SCENES))
+    parser.add_argument(
+        "--intact", action="store_true", help="Leave the guards in, and expect no complaint."
+    )
 
 
-def play(directory, guard):
+def play(directory, guard, intact):
     scene, check = SCENES[guard]
     with World(directory, LEASE=LEASE) as world:
         hosts = [Host(world, name, proxied=True) for name in "ab"]
         for host in hosts:
-            host.variables["BREAK"] = guard
+            host.variables["BREAK"] = "" if intact else guard
         scene(world, *hosts)
         wait_for(lambda: not world.unfinished(), 60, 0.2)
-        found = checker.check(History.read(world)).get(check)
+        violations = checker.check(History.read(world))
+    if intact:
+        print(f"With the {guard}:", violations or "no promise broken")
+        return not violations
+    found = violations.get(check)
     print(f"Without the {guard}:", f"caught. {found[0]:.90}" if found else "MISSED")
     return found
 
 
 def main(directory, options):
-    caught = [play(directory / guard, guard) for guard in options.only]
-    return all(caught)
+    missed = forgeries.missed()
+    print("Forged histories:", f"MISSED {missed}" if missed else "all caught")
+    passed = [play(directory / guard, guard, options.intact) for guard in options.only]
+    return all(passed) and not missed
