@@ -169,14 +169,20 @@ class Slots:
             by_pool = Counter(pools)
             asked = {THREADS: ask.threads, COROUTINES: ask.coroutines}
             queue.ready -= {pool for pool in POOLS if by_pool[pool] < asked[pool]}
-            if not queue.ready and now >= queue.marks_until:
-                # Nothing is left beyond the marks, so the search that was put off is due.
-                queue.marks = None
-                self._look(queue)
+            if now >= queue.marks_until:
+                self._owe_search(queue)
         if not got:
             queue.offered_at = -math.inf
         if not queue.ready:
             self.ready.discard(queue)
+
+    def _owe_search(self, queue: Served) -> None:
+        """A pool has found no more beyond old marks, but there may be work before them."""
+        if queue.ready:
+            self.timers[queue.name] = min(self.timers.get(queue.name, math.inf), queue.pace.until)
+        else:
+            queue.marks = None
+            self._look(queue)
 
 
 def _share(free: int, room: dict[Served, float]) -> Counter[Served]:

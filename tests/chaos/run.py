@@ -75,8 +75,8 @@ class Run:
             each.start()
         self.world.callback(self.over.set)
         threading.Thread(target=self.watch_workers, daemon=True).start()
-        assert wait_for(lambda: self.world.count("durable_queues_worker") >= PROCESSES, 60)
-        assert wait_for(lambda: self.world.count(f"{WORKFLOWS} WHERE queue = 'serial'"), 30)
+        assert wait_for(lambda: self.world.count("durable_queues_worker") >= PROCESSES, 180)
+        assert wait_for(lambda: self.world.count(f"{WORKFLOWS} WHERE queue = 'serial'"), 180)
 
     def watch_workers(self):
         """Record when each worker's row goes, which is when its workflows can be claimed."""

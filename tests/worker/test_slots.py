@@ -162,9 +162,9 @@ def test_marks_are_dropped_when_they_are_old_or_the_queue_is_woken():
     assert slots.plan(0)[0].marks is None
 
 
-def after_searches(*costs):
+def after_searches(*costs, coroutines=1):
     """A worker with a backlog, which has just heard of more work."""
-    slots = serving(1, a={})
+    slots = serving(1, coroutines, a={})
     for cost in costs:
         grant(slots, *slots.plan(0), 1, marks="marks", took=cost)
         slots.release("a", THREADS)
@@ -188,6 +188,13 @@ def test_a_search_that_was_put_off_comes_before_the_worker_rests():
     assert search.marks is None
     grant(slots, search, 0, now=2, marks="{}", took=1)
     assert asked(slots, 2) == {}
+
+
+def test_a_search_that_was_put_off_is_not_forgotten_while_the_other_pool_is_full():
+    slots = after_searches(1, 1, 1, coroutines=0)
+    grant(slots, *slots.plan(1), 0, now=1, marks="marks")
+    assert (asked(slots, 1), slots.next_look(1)) == ({}, PATIENCE)
+    assert slots.plan(PATIENCE)[0].marks is None
 
 
 limit = st.none() | st.integers(1, 12)
