@@ -15,9 +15,6 @@ from django.db.models import Count
 
 from tests.chaos import records
 
-# By role: how many no-op workflows it adds five times a second, if the workers keep up.
-BULK = {"bulk": 4000, "steady": 100}
-
 _batches = count()
 
 
@@ -64,14 +61,15 @@ class Enqueuer:
         self.stopping = False
         self.adjust_at = 0
 
-    def run(self, role):
+    def run(self, role, rest, bulk):
+        """Between rests it adds `bulk` no-op workflows, or a few to each other queue."""
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
         while not self.stopping:
             with surviving():
-                self.flood(BULK[role]) if role in BULK else self.top_up()
+                self.flood(bulk) if role == "bulk" else self.top_up()
             if role == "control" and time.monotonic() > self.adjust_at:
                 self.adjust()
-            time.sleep(0.2)
+            time.sleep(rest)
 
     @property
     def line(self):
@@ -157,4 +155,4 @@ class Enqueuer:
 
 if __name__ == "__main__":
     django.setup()
-    Enqueuer(sys.argv[1]).run(sys.argv[2])
+    Enqueuer(sys.argv[1]).run(sys.argv[2], float(sys.argv[3]), int(sys.argv[4]))

@@ -46,14 +46,14 @@ class Client(Host):
     def start(self):
         self.supervisor = self.world.spawn(
             self.name,
-            ["-m", "tests.chaos.enqueuer", self.variables["SEED"], self.name],
+            ["-m", "tests.chaos.enqueuer", *self.arguments],
             self.proxy,
             self.root,
         )
 
 
 class Run:
-    def __init__(self, world, seed=1, chosen=None, bulk="bulk"):
+    def __init__(self, world, seed=1, chosen=None, rest=0.2, bulk=4000):
         self.world, self.seed, self.chosen = world, seed, chosen
         self.hosts = [
             Host(world, "a", *FLAGS, "--processes=2", proxied=True),
@@ -61,9 +61,9 @@ class Run:
             Host(world, "c", *FLAGS, *UNSHARED, proxied=True),
             Host(world, "d", *FLAGS, "--queue=bulk", "--threads=64", proxied=True),
         ]
-        self.clients = [Client(world, name, proxied=True) for name in ("mixed", "control", bulk)]
+        self.clients = [Client(world, name, proxied=True) for name in ("mixed", "control", "bulk")]
         for each in self.clients:
-            each.variables["SEED"] = f"{seed} {each.name}"
+            each.arguments = [f"{seed} {each.name}", each.name, str(rest), str(bulk)]
         self.over = threading.Event()
         self.faults = Counter()
         self.calm_at = 0

@@ -46,7 +46,7 @@ def main(directory, options):
     interval = options.minutes * 60 / SAMPLES
     with World(directory / "soak", LEASE=30, RETENTION=max(interval, 5)) as world:
         # At a set rate, or the tables' size would only follow the processor time that is free.
-        run = Run(world, bulk="steady")
+        run = Run(world, rest=4, bulk=2000)
         run.start()
         workers, samples, began = [host.workers for host in run.hosts], [], time.monotonic()
         for number in range(1, SAMPLES + 1):
