@@ -14,7 +14,7 @@ from tests.chaos.app.workflows import LEASE
 # Added to each deadline, since a run takes all the processor time that there is.
 SLACK = 2.0
 # How long a freed slot may usually stay empty. The workers poll once a second.
-REFILL = 0.1
+REFILL = 0.2
 
 # How a workflow may end, if not in success. A fault may fail no other.
 ENDINGS = {

@@ -54,6 +54,11 @@ def _workers(host):
     return workers
 
 
+def _await_supervisor(host):
+    """Until it has loaded the project it recovers nothing, and a fault would hit nothing."""
+    assert wait_for(lambda: host.workers, 120)
+
+
 @fault("host", weight=3)
 def kill_worker(host, random):
     signal_group(pid := random.choice(_workers(host)))
@@ -67,7 +72,7 @@ def kill_supervisor(host, random):
     host.supervisor.wait()
     for pid in workers:
         records.write("killed", pid)
-    host.start()
+    _await_supervisor(host.start())
 
 
 @fault("host")
@@ -116,6 +121,7 @@ def deploy(host, random):
     host.start()
     old.terminate()
     old.wait(120)
+    _await_supervisor(host)
 
 
 @fault("host")

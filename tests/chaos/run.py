@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import psycopg
+from django.db import connection
 
 from tests.chaos import checker, records
 from tests.chaos.app.workflows import work
@@ -128,6 +129,7 @@ class Run:
             calls = work.using(queue=queue, partition_key=key)
             handles = insist(partial(submit, partial(calls.prepare, seconds=0.1), 12))
             records.write("probe", queue, " ".join(handle.id for handle in handles))
+        connection.close()
         self.drain()
         kill_worker(self.hosts[0], random.Random(self.seed))
         kill_supervisor(self.hosts[1], None)
