@@ -35,7 +35,7 @@ def _start_afresh(connection: Any, **kwargs: Any) -> None:
     if isinstance(driver := connection.connection, psycopg.Connection):
         # A pool hands out the same connection many times.
         if "spoiled" not in vars(driver):
-            driver.cursor_factory = _watching(driver.cursor_factory)
+            driver.cursor_factory = _watching(driver.cursor_factory)  # type: ignore[arg-type]
         vars(driver)["spoiled"] = False
 
 
