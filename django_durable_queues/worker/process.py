@@ -1,6 +1,7 @@
 """What a worker process does once Django is set up."""
 
 import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -24,6 +25,7 @@ def run(setup: dict[str, Any]) -> None:
     gc.enable()
     if "claimed" in setup:
         import_module(setup["module"])
+        os.close(setup["loading"])
         SoloLoop(setup["id"], options, Claimed(*setup["claimed"])).run()
         return
     vitals = Vitals.map(setup["vitals"])

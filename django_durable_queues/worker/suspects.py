@@ -3,7 +3,10 @@
 That process writes under the claim of the worker that started it, and dies with that worker.
 """
 
+import os
+import select
 import subprocess
+import threading
 import time
 from contextlib import suppress
 
@@ -19,15 +22,17 @@ from .loop import Loop
 from .options import GRACE, Options
 from .spawn import describe_exit, spawn
 
+# Two crashes make a suspect of all that a worker ran. If they all loaded the project at once, they
+# would take the memory and processor time whose lack may have caused those crashes.
+_loading = threading.Lock()
+# How long one that does not finish loading holds up the next.
+LOAD_PATIENCE = 60
+
 
 def run_alone(worker: str, options: Options, execution: Execution) -> None:
-    job = {
-        "id": worker,
-        "claimed": execution.claimed,
-        "module": execution.workflow.function.__module__,
-    }
     try:
-        how = describe_exit(_wait(spawn(options, job), execution))
+        process = _load(worker, options, execution)
+        how = describe_exit(_wait(process, execution)) if process else "was not needed"
     except OSError as error:
         how = f"could not start ({error})"
     with suppress(DatabaseError):
@@ -38,6 +43,31 @@ def run_alone(worker: str, options: Options, execution: Execution) -> None:
     # If the process stored an outcome, the claim is over and this one is refused.
     crash = f"The process that ran it alone {how}."
     execution.outcome = execution.abandon() if execution.cancelled else execution.crash(crash)
+
+
+def _load(worker: str, options: Options, execution: Execution) -> subprocess.Popen[bytes] | None:
+    """Start its process once no other is loading, unless it has been cancelled by then."""
+    with _loading:
+        if execution.cancel_asked:
+            return None
+        loaded, loading = os.pipe()
+        with os.fdopen(loaded, "rb") as closed_when_loaded:
+            job = {
+                "id": worker,
+                "claimed": execution.claimed,
+                "module": execution.workflow.function.__module__,
+                "loading": loading,
+            }
+            try:
+                process = spawn(options, job, pass_fds=[loading])
+            finally:
+                os.close(loading)
+            poll = select.poll()
+            poll.register(closed_when_loaded, select.POLLIN)
+            poll.poll(LOAD_PATIENCE * 1000)
+    if execution.timeout and not execution.cancel_asked:
+        execution.stop_at = time.monotonic() + execution.timeout
+    return process
 
 
 def _wait(process: subprocess.Popen[bytes], execution: Execution) -> int:

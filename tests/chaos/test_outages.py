@@ -3,6 +3,7 @@
 import os
 from contextlib import closing, contextmanager
 
+import psutil
 import psycopg
 import pytest
 from django.db import InternalError, OperationalError, connections
@@ -194,6 +195,21 @@ def test_work_goes_on_in_order_beside_an_open_transaction_which_is_named(fleet, 
         until(lambda: not WorkflowStatus.objects.exclude(state="succeeded").exists())
         assert any("report, idle in" in each.message for each in warnings.read([]))
     assert journal.labels("end") == list(range(30))
+
+
+def test_the_processes_of_many_suspects_load_one_after_another(fleet):
+    handles = echo.enqueue_many([(n,) for n in range(5)])
+    WorkflowStatus.objects.update(crashes=2)
+    (worker,) = map(psutil.Process, fleet.start().workers)
+    counts = []
+
+    def all_ended():
+        counts.append(len(worker.children()))
+        return not WorkflowStatus.objects.filter(finished_at=None).exists()
+
+    until(all_ended, timeout=90)
+    assert [handle.result() for handle in handles] == list(range(5))
+    assert 1 <= max(counts) <= 3
 
 
 def test_recovery_completes_after_the_database_restarts_in_the_middle_of_it(fleet, cluster):
