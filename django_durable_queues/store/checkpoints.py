@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..models import Step
 from . import db
-from .db import NOW, STEP, WORKER, WORKFLOW, Statement
+from .db import NOW, STEP, WORKFLOW, Statement
+from .sessions import MARK
 
 
 class Checkpoint(NamedTuple):
@@ -56,13 +57,6 @@ SELECT id, claim {{also}} FROM {WORKFLOW}
 WHERE id = %(id)s AND claim = %(claim)s AND worker_id IS NOT NULL AND NOT cancelling FOR SHARE"""
 # A process that freezes between the guard and its commit must not hold up recovery.
 IMPATIENT = ", set_config('idle_in_transaction_session_timeout', %(patience)s, true)"
-# The project's own transaction may take any time. It is marked, for whoever recovers its worker.
-MARKED = f", pg_advisory_xact_lock_shared('{WORKER}'::regclass::int, hashtext(worker_id::text))"
-END_MARKED = f"""
-SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-WHERE locktype = 'advisory' AND (classid, objsubid) = ('{WORKER}'::regclass, 2)
-    AND objid = hashtext(%(worker)s)::oid AND datname = current_database()
-    AND usename = current_user AND pid <> pg_backend_pid()"""
 
 HISTORIES = f"""
 SELECT workflow_id::text, branch, name, call, part, fingerprint, result, error,
@@ -92,18 +86,14 @@ def save(checkpoints: Iterable[tuple[str, int, Checkpoint]]) -> Statement:
 def hold(id: str, claim: int, checkpoint: Checkpoint | None, patience: float | None) -> bool:
     """Tie the open transaction to a claim, with a checkpoint if given. False if it must roll back.
 
-    With `patience`, the transaction has that many seconds to go on.
+    With `patience`, the transaction has that many seconds to go on. Without, it may last until
+    the worker is recovered.
     """
-    sql = GUARD.format(also=IMPATIENT if patience else MARKED)
+    sql = GUARD.format(also=IMPATIENT if patience else f", {MARK}")
     params = {"id": id, "claim": claim, "patience": str(int((patience or 0) * 1000))}
     if checkpoint:
         sql, params = SAVE_ONE.format(guard=sql), params | checkpoint._asdict()
     return bool(db.execute(sql, params, prepare=True))
-
-
-def end_holds(worker: str) -> None:
-    """End the transactions that a lost worker's bodies have left open on their workflows."""
-    db.execute(END_MARKED, {"worker": worker})
 
 
 def histories(ids: Collection[str]) -> Statement:

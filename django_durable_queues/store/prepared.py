@@ -5,6 +5,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import psycopg
+from psycopg.errors import InvalidSqlStatementName
 
 # A connection that lives for one request is not worth the two extra round trips.
 WORTHWHILE_AFTER = 10
@@ -30,8 +31,14 @@ def is_worthwhile(wrapper: Any) -> bool:
         _uses[raw] = count(1)
     elif next(uses) >= WORTHWHILE_AFTER:
         with wrapper.wrap_database_errors:
-            _uses[raw] = not is_pooled(raw)
+            _uses[raw] = not (_is_reset(wrapper) or is_pooled(raw))
     return False
+
+
+def _is_reset(wrapper: Any) -> bool:
+    """A pool's `reset` often runs DISCARD ALL, which only the newest psycopg notices."""
+    pool = wrapper.settings_dict["OPTIONS"].get("pool")
+    return isinstance(pool, dict) and bool(pool.get("reset"))
 
 
 def execute(wrapper: Any, sql: str, params: dict[str, Any] | None) -> list[tuple[Any, ...]]:
@@ -39,7 +46,14 @@ def execute(wrapper: Any, sql: str, params: dict[str, Any] | None) -> list[tuple
     threshold, raw.prepare_threshold = raw.prepare_threshold, 0
     try:
         with wrapper.wrap_database_errors:
-            cursor = psycopg.Cursor(raw).execute(sql, params)
+            try:
+                cursor = psycopg.Cursor(raw).execute(sql, params)
+            except InvalidSqlStatementName:
+                # The project discards this session's statements. Only a transaction is lost by it.
+                _uses[raw] = False
+                if not raw.autocommit:
+                    raise
+                cursor = psycopg.Cursor(raw).execute(sql, params, prepare=False)
             return cursor.fetchall() if cursor.rownumber == 0 else []
     finally:
         raw.prepare_threshold = threshold

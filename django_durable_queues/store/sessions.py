@@ -23,6 +23,14 @@ WHERE CASE WHEN application_name ^@ '{NAME} ' AND usename = current_user
     ) THEN 4 ELSE 1 END
 THEN pg_terminate_backend(pid) END"""
 
+# Marks a transaction as one of the worker that the selected workflow runs on.
+MARK = f"pg_advisory_xact_lock_shared(hashtext('{NAME}'), hashtext(worker_id::text))"
+END_MARKED = f"""
+SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND datname = current_database() AND usename = current_user
+    AND (classid, objid, objsubid) = (hashtext('{NAME}')::oid, hashtext(%(worker)s)::oid, 2)
+    AND pid <> pg_backend_pid()"""
+
 
 def tcp_options() -> dict[str, int]:
     """For libpq, so that a server that has vanished is given up in about a lease."""
@@ -83,7 +91,21 @@ def _impatient(raw: Any) -> Any:
 
 def end_stalled() -> int:
     """End our sessions whose client has stopped for a lease, or for less if others wait for it."""
-    return len(db.execute(END_STALLED, {"lease": conf.get().lease}))
+    return _end(END_STALLED, {"lease": conf.get().lease})
+
+
+def end_marked(worker: str) -> None:
+    """End the transactions in which a lost worker's bodies have locked their workflows."""
+    _end(END_MARKED, {"worker": worker})
+
+
+def _end(sql: str, params: dict[str, object]) -> int:
+    """A session belongs to the role that logged in, not to the one of `assume_role`."""
+    with db.atomic():
+        db.execute("SET LOCAL ROLE NONE")
+        ended = len(db.execute(sql, params))
+        db.connection().set_rollback(True)
+    return ended
 
 
 def has_input(driver: Any) -> bool:

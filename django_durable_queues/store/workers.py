@@ -9,8 +9,7 @@ from django.db.models.functions import Now
 
 from .. import conf
 from ..models import Step, Worker, WorkflowStatus
-from . import db, schedules
-from .checkpoints import end_holds
+from . import db, schedules, sessions
 from .finish import Outcome, again, crashed, finish
 from .queues import redeclare
 
@@ -86,7 +85,7 @@ def reap() -> tuple[Worker, list[Recovered]] | None:
 
 def _remove(worker: Worker, crash: str | None, known: Collection[Outcome] = ()) -> list[Recovered]:
     id = str(worker.id)
-    end_holds(id)
+    sessions.end_marked(id)
     Worker.objects.filter(id=id).delete()
     redeclare(worker.queues)
     schedules.redeclare()

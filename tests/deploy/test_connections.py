@@ -8,7 +8,7 @@ from django.db import OperationalError, connection, connections, transaction
 
 from django_durable_queues.api import polling, sharing
 from django_durable_queues.durable.io import AWAITING
-from django_durable_queues.store import db
+from django_durable_queues.store import db, prepared
 from django_durable_queues.worker import body_connections
 from django_durable_queues.worker.threads import Threads
 from tests.deploy.conftest import Project, database, sql
@@ -103,3 +103,13 @@ def test_bodies_and_waiters_stay_within_djangos_pool(url, tmp_path, workers):
     assert supervisor.wait(30) == 0
     clients = "SELECT count(*) FROM pg_stat_activity WHERE datname = 'deploy' AND client_port > 0"
     journal.until(lambda: sql(url, clients) == [(1,)])
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_statement_outlives_a_discard_that_psycopg_does_not_notice():
+    connection.close()
+    for _ in range(2):
+        for _ in range(2 * prepared.WORTHWHILE_AFTER):
+            assert db.execute("SELECT 1", prepare=True) == [(1,)]
+        connection.connection.pgconn.exec_(b"DEALLOCATE ALL")
+    connection.close()
