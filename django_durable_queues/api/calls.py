@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from .. import arguments, carriers
 from ..durable.fingerprint import fingerprint
+from ..durable.operation import on_behalf
 from ..durable.run import scope
 from ..durable.steps import once
 from ..signals import workflow_enqueued
@@ -62,7 +64,8 @@ def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
         shared["context"] = context
     if shared:
         options = [each | shared for each in options]
-    added = insert(options, [call.arguments for call in calls])
+    write = partial(insert, options, [call.arguments for call in calls])
+    added = on_behalf(here.run, write) if here else write()
     if workflow_enqueued.receivers:
         created = {id: call for (id, new), call in zip(added, calls, strict=True) if new}
         db.after_commit(lambda: _announce(created))

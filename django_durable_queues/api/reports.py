@@ -7,27 +7,19 @@ from functools import partial
 from asgiref.sync import sync_to_async
 
 from .. import values
-from ..durable.operation import fenced, guarding, is_fenced
-from ..durable.run import Run, in_body
+from ..durable.operation import on_behalf
+from ..durable.run import in_body
 from ..durable.steps import once
 from ..store import messages
 from ..text import to_key
 from .context import running
 
 
-def _write(run: Run, write: Callable[[], None]) -> None:
-    if is_fenced.get():
-        write()
-    else:
-        with guarding(run):
-            fenced(run, write)
-
-
 def _report(name: str, write: Callable[[str, str, str], None], key: str, value: object) -> None:
     run = running(f"{name}()")
     key = to_key(key, "key")
     action = partial(write, run.id, key, values.encode(value, "value"))
-    once([f"@{name} {key}"], str, partial(_write, run, action))
+    once([f"@{name} {key}"], str, partial(on_behalf, run, action))
 
 
 def set_event(key: str, value: object) -> None:
@@ -59,7 +51,7 @@ def set_progress(done: float, total: float | None = None) -> None:
     # A replay would take the progress back to where it has already been.
     if not (in_body() and run.history.replaying):
         value = values.encode_own([done, total])
-        _write(run, partial(messages.set_event, run.id, messages.PROGRESS, value))
+        on_behalf(run, partial(messages.set_event, run.id, messages.PROGRESS, value))
 
 
 async def aset_progress(done: float, total: float | None = None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import get_ident
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import Error as DatabaseError
 from django.db.transaction import TransactionManagementError
@@ -27,13 +27,15 @@ from .history import Site
 from .io import Blocking
 from .run import Interrupted, Run, Saving, Scope, scope
 
+T = TypeVar("T")
+
 MAX_CHECKPOINTS = 100_000
 
 # Errors that tell of another workflow's state, and so must replay as they first came.
 ANSWERS = (WorkflowFailed, WorkflowCancelled, WorkflowFinished, WorkflowNotFound)
 
 # Whether the open transaction is going to check the claim before it commits.
-is_fenced = ContextVar("durable_queues.is_fenced", default=False)
+_is_fenced = ContextVar("durable_queues.is_fenced", default=False)
 
 
 class Cancelled(Exception):
@@ -188,14 +190,24 @@ def fenced(
     # The guard comes last, so that no lock on the workflow is held while a step runs.
     patience = None if db.in_users_transaction() else conf.get().lease / 3
     with db.users_atomic() if users else db.atomic():
-        token = is_fenced.set(True)
+        token = _is_fenced.set(True)
         try:
             checkpoint = write()
         finally:
-            is_fenced.reset(token)
+            _is_fenced.reset(token)
         if not checkpoints.hold(run.id, run.claim, checkpoint, patience):
             run.halt(Interrupted())
     return checkpoint
+
+
+def on_behalf(run: Run, write: Callable[[], T]) -> T:
+    """Make a write of this package for a body or its step, only if the run still has its claim."""
+    if _is_fenced.get():
+        return write()
+    results: list[T] = []
+    with guarding(run):
+        fenced(run, lambda: results.append(write()))
+    return results[0]
 
 
 @contextmanager

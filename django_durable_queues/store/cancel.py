@@ -89,7 +89,11 @@ def apply_cancels(ids: Collection[Any] | None = None, wait: bool = False) -> int
         )
         cancellable = WorkflowStatus.objects.filter(CANCELLABLE, id__in=locked)
         targets = list(cancellable.values_list("id", "claim", "worker"))
-        db.execute(PASS_DOWN, {"requests": list(asked), "ids": [id for id, _, _ in targets]})
+        # A worker that claims a workflow with such a request ends it, and leaves this to be done.
+        parents = workflows.filter(CANCELLABLE | Q(state="cancelled"), id__in=locked)
+        db.execute(
+            PASS_DOWN, {"requests": list(asked), "ids": list(parents.values_list("id", flat=True))}
+        )
         # A running body keeps its slot until it stops. Its outcome then becomes `cancelled`.
         cancellable.filter(worker__isnull=False).update(cancelling=True)
         idle: list[Outcome] = [

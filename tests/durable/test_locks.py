@@ -58,6 +58,16 @@ def test_a_stale_worker_cannot_report_from_a_steps_own_transaction(fleet):
     assert (handle.status(), StreamItem.objects.count()) == ("succeeded", 1)
 
 
+def test_a_step_starts_no_child_once_its_workflow_is_cancelled(fleet):
+    fleet.start()
+    handle = locking.enqueues_in_a_step.enqueue("go")
+    until(lambda: journal.read("step"))
+    handle.cancel()
+    journal.open_gate("go")
+    until(lambda: handle.status() == "cancelled")
+    assert WorkflowStatus.objects.count() == 1
+
+
 def test_a_sleep_forgets_the_wait_that_timed_out_before_it(fleet):
     fleet.start()
     handle = locking.gives_up_and_sleeps.enqueue()

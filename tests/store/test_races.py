@@ -54,6 +54,19 @@ def test_a_retry_waits_for_a_cancel_that_is_being_applied(commit):
     assert_runs(handle)
 
 
+def test_a_cancel_reaches_the_children_of_a_parent_that_a_worker_has_ended_for_it():
+    parent, child = echo.enqueue(), echo.using(run_after=3600).enqueue()
+    WorkflowStatus.objects.filter(id=child.id).update(parent_id=parent.id, relation="child")
+    with patch("django_durable_queues.store.cancel._apply_now"):
+        parent.cancel()
+    worker = Claimant()
+    (claimed,) = worker.claim()
+    assert claimed.cancelled
+    worker.store({"id": claimed.id, "claim": claimed.claim, "state": "cancelled"})
+    apply_cancels()
+    assert child.status() == "cancelled"
+
+
 def test_a_retry_counts_only_the_attempts_that_started():
     worker, handle = Claimant(), handle_in("cancelled", echo)
     handle.retry()

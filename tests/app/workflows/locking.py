@@ -51,6 +51,18 @@ def reports(gate):
     report_in_a_transaction(gate)
 
 
+@step
+def enqueue_late(gate):
+    journal.write("step", None)
+    journal.pass_gate(gate)
+    echo.enqueue()
+
+
+@workflow
+def enqueues_in_a_step(gate):
+    enqueue_late(gate)
+
+
 @workflow
 def gives_up_and_sleeps():
     with suppress(TimeoutError):
