@@ -68,6 +68,7 @@ class Run:
         self.over = threading.Event()
         self.faults = Counter()
         self.calm_at = 0
+        self.registered = set()
 
     def start(self):
         self.world.sql(FULL_DISK)
@@ -81,14 +82,15 @@ class Run:
 
     def watch_workers(self):
         """Record when each worker's row goes, which is when its workflows can be claimed."""
-        known = set()
         while not self.over.wait(0.1):
             with suppress(psycopg.Error), self.world.connect() as admin:
                 while not self.over.wait(0.05):
-                    rows = set(admin.execute("SELECT pid FROM durable_queues_worker"))
-                    for (pid,) in known - rows:
+                    pids = {
+                        pid for (pid,) in admin.execute("SELECT pid FROM durable_queues_worker")
+                    }
+                    for pid in self.registered - pids:
                         records.write("removed", pid)
-                    known = rows
+                    self.registered = pids
 
     def cause_faults(self, seconds):
         """Each target has its own seeded sequence, so faults on different ones overlap."""
@@ -120,6 +122,9 @@ class Run:
                 faults[fault][0](target, own)
                 records.write("fault", f"{name} {fault}", began)
                 yield fault
+            if kind == "host":
+                # Or on a slow machine its workers would do little but start.
+                wait_for(lambda: self.registered.intersection(target.workers), 20, 0.2)
 
     def probe(self):
         """What overlapping faults would excuse: empty slots, and a slow recovery."""
