@@ -20,9 +20,11 @@ from tests.chaos.history import History
 from tests.chaos.world import WORKFLOWS, Host, World, wait_for
 
 PROCESSES = 5
-FLAGS = ["--threads=8", "--coroutines=40", "--shutdown-timeout=1"]
+FLAGS = ["--threads=8", "--shutdown-timeout=1"]
 # A worker that holds no shared slot outlives its lease, and so meets the fence.
 UNSHARED = [f"--queue={name}" for name in ("default", "bulk", "local", "rated")]
+# Two crashes give each workflow in flight a process of its own, so few slots take the no-op ones.
+NO_BULK = "--exclude-queue=bulk"
 # The mean seconds between two faults on one target.
 REST = {"host": 1.8, "database": 4, "enqueuer": 4, "body": 10}
 # How long the backlog may fail to shrink, once the faults have ended.
@@ -57,10 +59,10 @@ class Run:
     def __init__(self, world, seed=1, chosen=None, rest=0.2, bulk=4000):
         self.world, self.seed, self.chosen = world, seed, chosen
         self.hosts = [
-            Host(world, "a", *FLAGS, "--processes=2", proxied=True),
-            Host(world, "b", *FLAGS, proxied=True),
+            Host(world, "a", *FLAGS, NO_BULK, "--processes=2", proxied=True),
+            Host(world, "b", *FLAGS, NO_BULK, proxied=True),
             Host(world, "c", *FLAGS, *UNSHARED, proxied=True),
-            Host(world, "d", *FLAGS, "--queue=bulk", "--threads=64", proxied=True),
+            Host(world, "d", *FLAGS, "--queue=bulk", "--threads=24", proxied=True),
         ]
         self.clients = [Client(world, name, proxied=True) for name in ("mixed", "control", "bulk")]
         for each in self.clients:
