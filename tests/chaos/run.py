@@ -101,8 +101,12 @@ class Run:
         targets += [("enqueuer", client.name, client) for client in self.clients]
         until = time.monotonic() + seconds
         with ThreadPoolExecutor(len(targets)) as pool:
-            for caused in pool.map(lambda target: list(self.afflict(*target, until)), targets):
-                self.faults.update(caused)
+            try:
+                for caused in pool.map(lambda target: list(self.afflict(*target, until)), targets):
+                    self.faults.update(caused)
+            except BaseException:
+                self.over.set()  # Or an interrupt would wait for all the faults to come.
+                raise
         self.calm_at = time.monotonic() + 2 * LEASE
         time.sleep(max(0, until - time.monotonic()))
 
@@ -111,7 +115,8 @@ class Run:
         faults = {k: v for k, v in FAULTS[kind].items() if self.chosen is None or k in self.chosen}
         deck = []
         while faults and time.monotonic() + (rest := luck.uniform(0, 2 * REST[kind])) < until:
-            time.sleep(rest)
+            if self.over.wait(rest):
+                return
             if not deck:
                 deck = [each for each, (_, weight) in faults.items() for _ in range(weight)]
                 luck.shuffle(deck)
