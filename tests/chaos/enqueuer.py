@@ -78,7 +78,7 @@ class Enqueuer:
         return WorkflowStatus.objects.filter(state="enqueued")
 
     def flood(self, size):
-        if self.line.filter(queue="bulk").count() < 8000:
+        if self.line.filter(queue="bulk").count() < 2 * size:
             submit(self.random.choice([self.app.nothing, self.app.anothing]).prepare, size)
 
     def top_up(self):

@@ -56,13 +56,15 @@ class Client(Host):
 
 
 class Run:
-    def __init__(self, world, seed=1, chosen=None, rest=0.2, bulk=4000):
+    def __init__(self, world, seed=1, chosen=None, rest=0.2, bulk=4000, slots=24):
+        """Enqueuers `rest` between rounds. `bulk` and `slots` are for the no-op workflows."""
         self.world, self.seed, self.chosen = world, seed, chosen
+        pools = [f"--threads={slots}", f"--coroutines={slots}"]
         self.hosts = [
             Host(world, "a", *FLAGS, NO_BULK, "--processes=2", proxied=True),
             Host(world, "b", *FLAGS, NO_BULK, proxied=True),
             Host(world, "c", *FLAGS, *UNSHARED, proxied=True),
-            Host(world, "d", *FLAGS, "--queue=bulk", "--threads=24", proxied=True),
+            Host(world, "d", *FLAGS, "--queue=bulk", *pools, proxied=True),
         ]
         self.clients = [Client(world, name, proxied=True) for name in ("mixed", "control", "bulk")]
         for each in self.clients:
@@ -210,9 +212,9 @@ class Run:
             records.write("leak", f"Left over: {what}: {find()!r:.300}")
 
 
-def run(directory, seed, seconds, faults=None):
+def run(directory, seed, seconds, faults=None, **load):
     with World(directory, LEASE=LEASE) as world:
-        each = Run(world, seed, faults)
+        each = Run(world, seed, faults, **load)
         each.start()
         each.cause_faults(seconds)
         each.probe()

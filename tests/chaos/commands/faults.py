@@ -6,18 +6,25 @@ from tests.chaos.faults import FAULTS
 from tests.chaos.run import run
 
 NAMES = sorted({name for faults in FAULTS.values() for name in faults})
+VOLUME = {"rest": 3, "bulk": 15_000, "slots": 500}
 
 
 def add_arguments(parser):
     parser.add_argument("--seeds", type=int, nargs="+", default=[1], help="One run for each.")
     parser.add_argument("--seconds", type=float, default=60, help="How long faults come in each.")
     parser.add_argument("--only", nargs="*", choices=NAMES, metavar="FAULT", help=", ".join(NAMES))
+    parser.add_argument(
+        "--volume",
+        action="store_true",
+        help="Far more no-op workflows, and fewer of the others. Slow with faults that kill.",
+    )
 
 
 def main(directory, options):
-    results = []
+    results, load = [], VOLUME if options.volume else {}
     for seed in options.seeds:
-        results.append(result := run(directory / str(seed), seed, options.seconds, options.only))
+        result = run(directory / str(seed), seed, options.seconds, options.only, **load)
+        results.append(result)
         print(f"Seed {seed}: {result}")
     faults = sum((result.faults for result in results), Counter())
     print(f"In all: {faults.total()} faults, {sum(each.workflows for each in results)} workflows")
