@@ -8,12 +8,14 @@ from . import values
 
 
 def encode(args: Sequence[object], kwargs: Mapping[str, object]) -> str:
-    def names() -> Iterator[str]:
-        yield "arguments"
-        yield from (f"args[{index}]" for index in range(len(args)))
-        yield from (f"kwargs[{name!r}]" for name in kwargs)
+    parts = [list(kwargs), *args, *kwargs.values()] if kwargs else [[], *args]
+    return values.encode_parts(parts, _names(args, kwargs))
 
-    return values.encode_parts([list(kwargs), *args, *kwargs.values()], names())
+
+def _names(args: Sequence[object], kwargs: Mapping[str, object]) -> Iterator[str]:
+    yield "arguments"
+    yield from (f"args[{index}]" for index in range(len(args)))
+    yield from (f"kwargs[{name!r}]" for name in kwargs)
 
 
 def prepend(first: object, text: str) -> str:

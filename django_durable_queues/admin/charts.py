@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from itertools import groupby
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest
@@ -35,6 +34,11 @@ RANGES = {
 }
 
 
+def _mean(numbers: Sequence[float]) -> float:
+    """To import `statistics` would slow down every `django.setup()`."""
+    return sum(numbers) / len(numbers)
+
+
 class Series(NamedTuple):
     field: str
     label: object
@@ -54,7 +58,7 @@ CHARTS = [
     Chart(_("Backlog"), [Series("backlog", _("enqueued"), max)], display.amount, (1,)),
     Chart(
         _("Throughput"),
-        [Series("succeeded", _("succeeded"), fmean), Series("failed", _("failed"), fmean)],
+        [Series("succeeded", _("succeeded"), _mean), Series("failed", _("failed"), _mean)],
         display.rate,
         (1, 1 / 60, 1 / 3600),
     ),

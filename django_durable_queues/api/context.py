@@ -12,6 +12,7 @@ from .. import values
 from ..durable.io import AWAITING, BLOCKING, Blocking, drive
 from ..durable.operation import Operation, refuse_in_transaction
 from ..durable.run import Run, in_body, scope
+from ..store.checkpoints import PATCHED
 from ..text import to_key
 
 T = TypeVar("T")
@@ -87,7 +88,7 @@ async def _patched(io: Blocking, name: str) -> bool:
             # Known at once, so that a task that asks while it is being saved gets the same answer.
             return run.patches.setdefault(key, not run.history.went_past(here.branch, reached))
 
-        run.patches[key] = await _recorded(io, "@patched", decide, key)
+        run.patches[key] = await _recorded(io, PATCHED, decide, key)
         here.reached = reached
     return run.patches[key]
 

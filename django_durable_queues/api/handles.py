@@ -3,7 +3,6 @@
 In a body, all that a handle learns or does is checkpointed, and its waits hold nothing.
 """
 
-import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import astuple, dataclass, field
 from functools import partial
@@ -40,10 +39,6 @@ from .why import Why, explain
 R_co = TypeVar("R_co", covariant=True)
 T = TypeVar("T")
 
-_is_canonical = re.compile(
-    r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
-).fullmatch
-
 
 class Progress(NamedTuple):
     done: float
@@ -57,8 +52,8 @@ class Handle(Generic[R_co]):
     created: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
-        # Waits match ids as text. To parse every one would slow down a bulk enqueue.
-        if not (isinstance(self.id, str) and _is_canonical(self.id)):
+        # Waits match ids as text. One that an enqueue has just made is in that form already.
+        if not self.created:
             self.id = parse_id(self.id)
 
     def status(self) -> str:
@@ -265,7 +260,7 @@ def parse_id(id: str | UUID) -> str:
 
 
 def get_handle(id: str | UUID) -> Handle[Any]:
-    handle: Handle[Any] = Handle(parse_id(id))
+    handle: Handle[Any] = Handle(str(id))
     handle.status()
     return handle
 

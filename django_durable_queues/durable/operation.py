@@ -21,7 +21,7 @@ from ..exceptions import (
     WorkflowNotFound,
 )
 from ..store import checkpoints, db
-from ..store.checkpoints import Checkpoint
+from ..store.checkpoints import PATCHED, Checkpoint
 from . import errors, tasks, timeouts
 from .history import Site
 from .io import Blocking
@@ -85,7 +85,7 @@ class Operation:
         if not past.outcome:
             run.proceed()
             if run.history.names:
-                self._check_names()
+                self._check_history()
             if run.history.size >= MAX_CHECKPOINTS:
                 run.halt(
                     TooManyCheckpoints(
@@ -95,7 +95,10 @@ class Operation:
                 )
         return past.outcome
 
-    def _check_names(self) -> None:
+    def _check_history(self) -> None:
+        """Before the first call that is made anew: might the history have done this work?"""
+        if self.run.superseded and any(site[1] == PATCHED for site in self.run.history.unvisited):
+            self.run.halt(ReplayDiverged("It has taken a branch of patched() in newer code."))
         for name in sorted(self.run.history.names):
             if not self.run.has(name):
                 self.run.halt(

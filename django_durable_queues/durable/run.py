@@ -71,6 +71,8 @@ class Run(ABC):
     checkpoints: Sequence[Checkpoint] = ()
     # Why no more steps may run: a wait, an error that the body must not survive, or Interrupted.
     halted: Waiting | BaseException | None = None
+    # Whether a worker with newer code could run it, and so may have written its checkpoints.
+    superseded = False
     # The body has ended, though tasks that it left behind may not have.
     over = False
     # Set when the worker is about to exit, and the rest of the body had better run elsewhere.

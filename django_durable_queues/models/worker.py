@@ -11,7 +11,7 @@ class Worker(Table):
     id = models.UUIDField(primary_key=True)
     host = models.TextField(_("host"))
     pid = models.IntegerField(_("process id"))
-    # A digest of its code, for people to compare. No claim depends on it.
+    # A digest of its code. No claim depends on it.
     version = models.TextField(_("version"), db_default="")
     # Resident bytes at the last heartbeat.
     memory = models.BigIntegerField(_("memory"), null=True)

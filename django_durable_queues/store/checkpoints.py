@@ -8,6 +8,9 @@ from . import db
 from .db import NOW, STEP, WORKFLOW, Statement
 from .sessions import MARK
 
+# The name of the checkpoint that holds an answer of patched().
+PATCHED = "@patched"
+
 
 class Checkpoint(NamedTuple):
     branch: str

@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 from .. import conf
 from ..models import Step, Worker, WorkflowStatus
 from . import db, schedules, sessions
+from .db import Statement
 from .finish import Outcome, again, crashed, finish
 from .queues import redeclare
 
@@ -59,6 +60,17 @@ def renew(workers: Collection[str], memory: Mapping[str, int] | None = None) -> 
         WHERE id = ANY(%(ids)s::uuid[]) RETURNING id::text"""
     params = {"ids": list(workers), "lease": _lease(), "memory": db.to_json(memory or {})}
     return {id for (id,) in db.execute(sql, params)}
+
+
+def successors(worker: str) -> Statement:
+    """The queues and the workflows of each live worker that came later and has other code."""
+    sql = f"""
+        SELECT DISTINCT ARRAY(SELECT jsonb_object_keys(later.queues)),
+            ARRAY(SELECT jsonb_object_keys(later.workflows))
+        FROM {db.WORKER} me, {db.WORKER} later
+        WHERE me.id = %(worker)s AND later.started_at > me.started_at
+            AND later.version <> me.version AND later.lease_expires_at > {db.NOW}"""
+    return Statement(sql, {"worker": worker})
 
 
 def remove(worker: str, crash: str | None, outcomes: Collection[Outcome] = ()) -> list[Recovered]:

@@ -17,8 +17,8 @@ from ..store.finish import Error, Outcome, again, crashed, failed
 from . import body_connections, log
 from .slots import COROUTINES, THREADS
 
-# How long to wait before running a body again that could not connect.
-REFUSED_DELAY = 1.0
+# Before a body runs again that could not connect, or that is left to newer code.
+PAUSE = 1.0
 
 
 class TransactionLeftOpen(Exception):
@@ -176,11 +176,13 @@ class Execution(Run):
             return again(id, claim, self.attempt)
         if halted is not None:
             self.error = halted
+        if isinstance(halted, ReplayDiverged) and self.superseded:
+            return again(id, claim, self.attempt, PAUSE)
         if self.error is None and self.result is not None:
             return {"id": id, "claim": claim, "state": "succeeded", "result": self.result}
         assert self.error is not None
         if self.outage == "refused":
-            return again(id, claim, self.attempt + 1, REFUSED_DELAY)
+            return again(id, claim, self.attempt + 1, PAUSE)
         if self.outage == "lost":
             # It counts, or a body that always ends its own connection would never end.
             cause = "Its database connection was lost, or took no writes ({}: {})."

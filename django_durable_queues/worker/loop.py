@@ -13,6 +13,7 @@ from ..store.checkpoints import Checkpoint, histories
 from ..store.db import Row
 from ..store.survey import Survey, survey
 from ..store.wake import WINDOW
+from ..store.workers import successors
 from . import threads
 from .clock import Clock
 from .coroutines import Coroutines
@@ -89,10 +90,13 @@ class Loop(ABC):
     def read_histories(self, executions: Sequence[Execution]) -> None:
         if resumed := {e.id: e for e in executions if e.claim > 1 and not e.suspect}:
             found = defaultdict(list)
-            for id, *checkpoint in self.link.run([histories(resumed)])[0]:
+            rows, later = self.link.run([histories(resumed), successors(self.id)])
+            for id, *checkpoint in rows:
                 found[id].append(Checkpoint(*checkpoint))
             for id, checkpoints in found.items():
-                resumed[id].checkpoints = checkpoints
+                each = resumed[id]
+                each.checkpoints = checkpoints
+                each.superseded = any(each.queue in q and each.name in names for q, names in later)
 
     def start(self, executions: Sequence[Execution]) -> None:
         self.running.update((execution.key, execution) for execution in executions)

@@ -9,10 +9,11 @@ import pytest
 from django.db import connection
 
 from django_durable_queues import step
-from django_durable_queues.models import Failure, Step, WorkflowStatus
+from django_durable_queues.models import Failure, Step, Worker, WorkflowStatus
 from tests.app.models import Note
 from tests.app.workflows import durable
 from tests.support import journal
+from tests.support.claimant import Claimant
 from tests.support.handles import failure, waiting
 from tests.support.journal import until
 
@@ -204,6 +205,21 @@ def test_deploys(fleet):
     fleet.burst(ALIASES="moved.old")
     assert handles["move"].result(0) == ["moved"]
     assert journal.labels("effect") == [*before, "new"]
+
+
+def test_an_old_worker_leaves_to_a_new_one_what_new_code_has_begun(fleet):
+    handles = durable.deployed.enqueue_many(zip(["arguments", "move", "patch with known steps"]))
+    fleet.burst()
+    effects = journal.labels("effect")
+    old = fleet.start(RELEASE="old")
+    Worker.objects.filter(id=Claimant().id).update(version="new")
+    for handle in handles:
+        handle.send(None)
+    until(lambda: all(f"{handle.id} again in 1 s" in old.log for handle in handles))
+    fleet.start()
+    old.terminate()
+    assert [handle.result(30) for handle in handles] == [["new"], ["moved"], [[2]]]
+    assert journal.labels("effect") == effects
 
 
 def test_misuse_is_refused_with_its_reason(fleet):

@@ -334,6 +334,8 @@ def deployed(change):
             results = [moved()]
         case "patch", _:
             results = [effect("new" if not OLD and dq.patched("new-way") else "old")]
+        case "patch with known steps", _:
+            results = [draw([2]) if not OLD and dq.patched("new-way") else effect("old")]
         case "no wait", False:
             return None
         case _:
