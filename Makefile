@@ -30,7 +30,7 @@ lint: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	$(VENV)/bin/lint-imports --no-cache
+	$(VENV)/bin/lint-imports --no-cache --no-logo
 
 docs: $(VENV)/$(INSTALLED)
 	$(VENV)/bin/python -m sphinx -W --quiet -c docs . build/site

@@ -3,13 +3,14 @@
 from datetime import timedelta
 from uuid import uuid4
 
-from django.db import transaction
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from django_durable_queues import values
 from django_durable_queues.models import Queue, Worker, WorkflowStatus
 from django_durable_queues.store import claim, db, workers
 from django_durable_queues.store.finish import Error, failed, finish
+from django_durable_queues.store.planner import by_index
 from django_durable_queues.store.promote import promote
 from django_durable_queues.worker.membership import Membership
 from django_durable_queues.worker.options import Options
@@ -22,6 +23,8 @@ class Claimant:
         self.id = str(uuid4())
         self.host, self.without, self.options = host, without, Options(**options)
         Membership(self.id, self.options).register()
+        # No supervisor renews it, and a slow test must not outlast it.
+        Worker.objects.filter(id=self.id).update(lease_expires_at=Now() + timedelta(hours=1))
         if host or without:
             row = Worker.objects.get(id=self.id)
             row.host = host or row.host
@@ -35,7 +38,7 @@ class Claimant:
         return claim.Ask(queue=queue, limits=row.limits, total=total, **fields)
 
     def answer(self, ask):
-        with transaction.atomic():
+        with by_index():
             db.execute(*claim.locks(self.id, [ask]))
             return claim.read(db.execute(*claim.claim(self.id, ask)))
 

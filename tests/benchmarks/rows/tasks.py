@@ -18,7 +18,7 @@ import sys, time
 import django
 from django.conf import settings
 
-contrib = ["admin", "auth", "contenttypes", "messages", "sessions", "staticfiles"]
+contrib = ["auth", "contenttypes", "messages", "sessions", "staticfiles"]
 settings.configure(
     INSTALLED_APPS=[*(f"django.contrib.{name}" for name in contrib), *sys.argv[1:]],
     DATABASES={"default": {"ENGINE": "django.db.backends.postgresql"}},
@@ -34,12 +34,18 @@ def start_up(trial):
     with TemporaryDirectory() as cache:
         command = [sys.executable, "-E", "-X", f"pycache_prefix={cache}", "-c", SETUP]
 
-        def seconds(*apps):
-            return float(subprocess.check_output([*command, *apps]))
+        def added(*apps):
+            bare, ours = (
+                float(subprocess.check_output([*command, *apps, *more]))
+                for more in ([], ["django_durable_queues"])
+            )
+            return 1000 * (ours - bare)
 
-        seconds("django_durable_queues")
-        pairs = [(seconds("django_durable_queues"), seconds()) for _ in range(trial.size)]
-    return {"ms": 1000 * median(ours - bare for ours, bare in pairs)}
+        added("django.contrib.admin")
+        return {
+            "ms": median(added() for _ in range(trial.size)),
+            "ms with the admin": median(added("django.contrib.admin") for _ in range(trial.size)),
+        }
 
 
 def in_a_test(trial):
@@ -90,10 +96,10 @@ ROWS = [
     ),
     Row(
         "start-up",
-        "what the app adds to django.setup() in a project with the admin, median",
+        "what the app adds to django.setup(), median",
         start_up,
         Setup("noop"),
         {"ours": 9},
-        {"ms": AtMost(50, relative=False)},
+        dict.fromkeys(["ms", "ms with the admin"], AtMost(50, relative=False)),
     ),
 ]
