@@ -56,8 +56,8 @@ def test_the_work_of_a_lost_machine_moves_to_new_code(fleet):
     assert Worker.objects.count() == 2
 
 
-@pytest.mark.parametrize("queue", ["default", "three"])
-def test_a_machine_that_wakes_after_its_lease_cannot_write(fleet, queue):
+def taken_over(fleet, queue):
+    """A machine that is frozen inside a body, and the worker that has since started that anew."""
     frozen = fleet.start(lease=3)
     handle = work.using(queue=queue).enqueue("a", gate="go")
     stale = started()[0].pid
@@ -65,13 +65,25 @@ def test_a_machine_that_wakes_after_its_lease_cannot_write(fleet, queue):
         os.kill(pid, signal.SIGSTOP)
     (fresh,) = fleet.start(lease=3).workers
     started(2)
+    return handle, frozen, stale, fresh
+
+
+def test_a_machine_that_wakes_after_its_lease_cannot_write(fleet):
+    handle, frozen, stale, fresh = taken_over(fleet, "default")
     os.kill(fresh, signal.SIGSTOP)
     journal.open_gate("go")
     os.kill(stale, signal.SIGCONT)
-    until(lambda: is_dead(stale) if queue == "three" else "Discarded the outcome" in frozen.log)
+    until(lambda: "Discarded the outcome" in frozen.log)
     assert WorkflowStatus.objects.get().worker.pid == fresh
-    for pid in (fresh, frozen.pid):
-        os.kill(pid, signal.SIGCONT)
+    os.kill(fresh, signal.SIGCONT)
+    assert handle.result(30) == fresh
+
+
+def test_a_machine_that_wakes_after_its_lease_gives_up_a_shared_slot_at_once(fleet):
+    handle, _, stale, fresh = taken_over(fleet, "three")
+    os.kill(stale, signal.SIGCONT)
+    until(lambda: is_dead(stale))
+    journal.open_gate("go")
     assert handle.result(30) == fresh
 
 
