@@ -244,8 +244,12 @@ def nothing_leaked(history):
 
 
 def no_process_failed(history):
-    """Logged tracebacks are indented. One that is not has ended a process or a thread."""
-    for report in re.findall(r"^Traceback .*\n(?: .*\n)+(.*)", history.logs, re.MULTILINE):
+    """Logged tracebacks are indented. One that is not has ended a process or a thread.
+
+    Only the first error of a chain counts, since with no memory left its report can fail too.
+    """
+    first_error = r"^(?<!occurred:\n\n)Traceback .*\n(?: .*\n)+(.*)"
+    for report in re.findall(first_error, history.logs, re.MULTILINE):
         if not report.startswith(("MemoryError", "RuntimeError: can't start new thread")):
             yield report
 
