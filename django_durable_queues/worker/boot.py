@@ -24,7 +24,22 @@ def main(setup: dict[str, Any]) -> NoReturn:
         signal.signal(number, lambda *_: None)
     # Loading makes little garbage. `run` turns the collector on again.
     gc.disable()
-    status = 0
+    status = 1
+    try:
+        status = _run(setup)
+        # Mail, Sentry and tracing send what they still hold from their exit handlers.
+        threading.Timer(PATIENCE, os._exit, [status]).start()
+        atexit._run_exitfuncs()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+    finally:
+        # An ordinary exit would wait for threads that bodies left behind. With no memory left,
+        # any of the above can fail.
+        os._exit(status)
+
+
+def _run(setup: dict[str, Any]) -> int:
     try:
         for alias, name in setup["databases"].items():
             settings.DATABASES[alias]["NAME"] = name
@@ -35,12 +50,5 @@ def main(setup: dict[str, Any]) -> NoReturn:
         run(setup)
     except BaseException:
         traceback.print_exc()
-        status = 1
-    # Mail, Sentry and tracing send what they still hold from their exit handlers.
-    threading.Timer(PATIENCE, os._exit, [status]).start()
-    atexit._run_exitfuncs()
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError):
-            stream.flush()
-    # An ordinary exit would wait for threads that bodies left behind.
-    os._exit(status)
+        return 1
+    return 0
