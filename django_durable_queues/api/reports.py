@@ -8,7 +8,7 @@ from asgiref.sync import sync_to_async
 
 from .. import values
 from ..durable.operation import on_behalf
-from ..durable.run import in_body
+from ..durable.run import scope
 from ..durable.steps import once
 from ..store import messages
 from ..text import to_key
@@ -49,7 +49,8 @@ def set_progress(done: float, total: float | None = None) -> None:
         raise ValueError(f"set_progress() takes finite numbers, not {done} and {total}.")
     run.proceed()
     # A replay would take the progress back to where it has already been.
-    if not (in_body() and run.history.replaying):
+    here = scope.get()
+    if not (here and here.replaying):
         value = values.encode_own([done, total])
         on_behalf(run, partial(messages.set_event, run.id, messages.PROGRESS, value))
 
