@@ -14,8 +14,8 @@ from django.views.decorators.http import require_safe
 
 from .api import registry
 from .limits import COUNTS
-from .store import load, warnings
-from .store.load import Load
+from .store.reports import load, warnings
+from .store.reports.load import Load
 from .text import printable
 
 try:

@@ -16,8 +16,9 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from ..models import WorkflowStatus
-from ..store import bulk, details
+from ..store import bulk
 from ..store.fork import fork
+from ..store.reports import details
 from . import display
 from .actions import ACTIONS, Action, advance
 from .base import ReadOnlyAdmin

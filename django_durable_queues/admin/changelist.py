@@ -10,7 +10,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from ..store import listing
+from ..store.reports import listing
 from . import display
 
 BEFORE_VAR = "before"

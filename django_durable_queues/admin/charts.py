@@ -12,8 +12,8 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from ..store import samples
-from ..store.samples import Point
+from ..store.reports import samples
+from ..store.reports.samples import Point
 from . import display
 
 RANGE_VAR = "range"

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from .. import arguments, values
 from ..limits import Limits
 from ..models import WorkflowStatus
-from ..store.counts import Count
+from ..store.reports.counts import Count
 from ..text import printable, shorten
 
 ID = r"[0-9a-f]{8}-[0-9a-f-]{27}"

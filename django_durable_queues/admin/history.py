@@ -13,9 +13,9 @@ from .. import values
 from ..api.registry import ENQUEUE
 from ..durable import errors
 from ..models import ENDED, Event, Step, WorkflowStatus
-from ..store import details
 from ..store.finish import Error
 from ..store.messages import PROGRESS
+from ..store.reports import details
 from . import display
 
 FAILURES_PER_PAGE = 20

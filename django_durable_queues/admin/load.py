@@ -12,10 +12,10 @@ from django.utils.translation import gettext_lazy as _
 from ..limits import Limits
 from ..models import Queue, State, Worker, WorkflowStatus
 from ..models.queue import FOREVER
-from ..store import warnings
-from ..store.counts import Count
-from ..store.load import Load
-from ..store.usage import MAX_KEYS, Usage
+from ..store.reports import warnings
+from ..store.reports.counts import Count
+from ..store.reports.load import Load
+from ..store.reports.usage import MAX_KEYS, Usage
 from . import display
 from .base import Link, ReadOnlyAdmin
 

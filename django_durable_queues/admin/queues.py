@@ -13,7 +13,8 @@ from ..api import registry
 from ..limits import COUNTS, RATES, Limits, Rate
 from ..models import Queue, Worker, WorkflowStatus
 from ..quantities import parse_count, parse_rates, parse_time, to_moment
-from ..store import details, load, queues
+from ..store import queues
+from ..store.reports import details, load
 from ..text import printable
 from . import charts, display
 from .base import Link, ReadOnlyAdmin

@@ -12,7 +12,7 @@ from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 
 from ..models import ENDED, Queue, State, Worker, WorkflowStatus
-from ..store import details, listing
+from ..store.reports import details, listing
 from ..text import printable
 from . import display, history
 from .acting import WorkflowActions

@@ -26,8 +26,8 @@ from ..store import messages
 from ..store.cancel import cancel
 from ..store.fork import fork
 from ..store.messages import Cursor, Reading
+from ..store.reports.situation import situation
 from ..store.retry import retry
-from ..store.situation import situation
 from ..store.status import Ending, endings, state_of
 from ..store.waits import Condition
 from ..text import to_key

@@ -17,7 +17,8 @@ from django.db.transaction import TransactionManagementError
 from .. import conf
 from ..durable.io import Blocking
 from ..quantities import MAX_SECONDS, Duration, to_timeout
-from ..store import db, sessions
+from ..store import db
+from ..store.connections import sessions
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

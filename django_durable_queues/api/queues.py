@@ -5,7 +5,8 @@ from typing import TypedDict, Unpack
 
 from ..limits import Limits, Rates, to_rates
 from ..quantities import Duration, to_moment
-from ..store import load, queues
+from ..store import queues
+from ..store.reports import load
 from ..text import to_name
 from . import registry
 from .sharing import to_async

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from ..models.queue import FOREVER
-from ..store.situation import MAX_AHEAD, Entry, Process, Situation
+from ..store.reports.situation import MAX_AHEAD, Entry, Process, Situation
 from ..text import printable, shorten
 from . import registry
 

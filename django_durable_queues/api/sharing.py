@@ -16,7 +16,8 @@ from django.db import connections
 
 from .. import conf
 from ..durable.run import scope
-from ..store import db, sessions
+from ..store import db
+from ..store.connections import sessions
 
 P = ParamSpec("P")
 T = TypeVar("T")

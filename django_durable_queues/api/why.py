@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from ..models import ENDED
-from ..store.situation import Entry, Process, Situation
+from ..store.reports.situation import Entry, Process, Situation
 from .reasons import Reasons
 
 Code: TypeAlias = Literal[

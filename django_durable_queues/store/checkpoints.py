@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ..models import Step
 from . import db
+from .connections.sessions import MARK
 from .db import NOW, STEP, WORKFLOW, Statement
-from .sessions import MARK
 
 # The name of the checkpoint that holds an answer of patched().
 PATCHED = "@patched"

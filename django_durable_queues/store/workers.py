@@ -9,7 +9,8 @@ from django.db.models.functions import Now
 
 from .. import conf
 from ..models import Step, Worker, WorkflowStatus
-from . import db, schedules, sessions
+from . import db, schedules
+from .connections import sessions
 from .db import Statement
 from .finish import Outcome, again, crashed, finish
 from .queues import redeclare

@@ -15,8 +15,8 @@ from ..durable import tasks
 from ..durable.history import Site
 from ..exceptions import ReplayDiverged
 from ..store.finish import Error, failed
-from ..worker import coroutines, threads
 from ..worker.execution import Execution, TransactionLeftOpen
+from ..worker.pools import coroutines, threads
 from .autocommit import postgresql_connections
 
 # How long a body with several tasks must have done nothing to be taken as waiting.

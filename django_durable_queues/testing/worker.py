@@ -19,12 +19,12 @@ from ..models import Queue
 from ..store import cancel, claim, db, schedules, testing, waits
 from ..store.checkpoints import Checkpoint, histories
 from ..store.claim.rates import windows
+from ..store.connections.link import Link
 from ..store.db import Row, Statement
 from ..store.promote import promote
 from ..store.survey import Survey, survey
 from ..store.testing import WORKER_ID
-from ..worker import events
-from ..worker.link import Link
+from ..worker import observers
 from ..worker.membership import Membership
 from ..worker.options import Options
 from ..worker.outbox import Item, Outbox
@@ -134,7 +134,7 @@ class InlineWorker:
         execution.run()
         self.store(execution)
         state = self.states.pop(claimed.id, None)
-        events.tell(execution, state)
+        observers.tell(execution, state)
         if self.replay:
             self.previous[claimed.id], execution.previous = execution, None
         self.repeats[claimed.id] = 0 if execution.progressed else self.repeats[claimed.id] + 1

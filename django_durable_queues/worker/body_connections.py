@@ -20,7 +20,7 @@ from psycopg.errors import DiskFull, IdleInTransactionSessionTimeout, ReadOnlySq
 from psycopg.pq import TransactionStatus
 
 from .. import conf
-from ..store.sessions import has_input, tcp_options
+from ..store.connections.sessions import has_input, tcp_options
 from .spoiling import is_spoiled, spoil
 
 CLOSE_WHEN_IDLE = 60

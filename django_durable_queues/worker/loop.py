@@ -10,19 +10,19 @@ from functools import cached_property, partial
 from .. import conf
 from ..durable.run import Saving
 from ..store.checkpoints import Checkpoint, histories
+from ..store.connections.link import OUTAGE, RECONNECT_INTERVAL, Link
 from ..store.db import Row
 from ..store.survey import Survey, survey
 from ..store.wake import WINDOW
 from ..store.workers import successors
-from . import threads
 from .clock import Clock
-from .coroutines import Coroutines
-from .events import Events
 from .execution import Execution
 from .inbox import Inbox
-from .link import OUTAGE, RECONNECT_INTERVAL, Link
+from .observers import Events
 from .options import GRACE, Options
 from .outbox import Item, Outbox
+from .pools import threads
+from .pools.coroutines import Coroutines
 from .slots import LARGE_BATCH, THREADS
 
 POOLED_POLL = 0.1

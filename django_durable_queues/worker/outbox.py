@@ -10,10 +10,10 @@ from django.db import DatabaseError
 from ..durable.run import Saving, Waiting
 from ..store import checkpoints, db, waits
 from ..store.claim import Ask, claim, locks
+from ..store.connections.link import OUTAGE, Link
 from ..store.db import Row, Statement
 from ..store.finish import Error, failed, finish
 from .execution import Execution
-from .link import OUTAGE, Link
 
 # A checkpoint, or an execution that has its outcome.
 Item: TypeAlias = Saving | Execution

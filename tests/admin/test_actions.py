@@ -9,7 +9,8 @@ from django.test import Client
 from django_durable_queues import set_schedule
 from django_durable_queues.admin import actions
 from django_durable_queues.models import Failure, Message, Queue, Schedule, Step, WorkflowStatus
-from django_durable_queues.store import bulk, listing
+from django_durable_queues.store import bulk
+from django_durable_queues.store.reports import listing
 from tests.admin.rows import LOAD, SCHEDULES, WORKFLOWS, add, add_failed, add_step, ago, states
 from tests.app.workflows.basic import echo
 

@@ -4,8 +4,8 @@ import pytest
 
 from django_durable_queues.limits import Limits
 from django_durable_queues.models import Queue
-from django_durable_queues.store import counts, load
-from django_durable_queues.store.load import Count
+from django_durable_queues.store.reports import counts, load
+from django_durable_queues.store.reports.load import Count
 from tests.admin.rows import LOAD, add, add_worker, ago
 
 pytestmark = pytest.mark.django_db

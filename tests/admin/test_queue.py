@@ -8,8 +8,8 @@ import pytest
 
 from django_durable_queues import Rate, get_handle
 from django_durable_queues.models import Queue, Sample, Start, Ticket
-from django_durable_queues.store import details, load
-from django_durable_queues.store.counts import Count
+from django_durable_queues.store.reports import details, load
+from django_durable_queues.store.reports.counts import Count
 from tests.admin.rows import LOAD, add, add_worker, ago
 
 pytestmark = pytest.mark.django_db

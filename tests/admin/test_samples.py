@@ -6,7 +6,7 @@ from django.db import connection
 from django.db.models import F
 
 from django_durable_queues.models import Sample, WorkflowStatus
-from django_durable_queues.store import load, samples
+from django_durable_queues.store.reports import load, samples
 from tests.admin.rows import add, add_worker, ago
 
 pytestmark = pytest.mark.django_db

@@ -5,7 +5,7 @@ import psycopg
 import pytest
 
 from django_durable_queues.models import Queue
-from django_durable_queues.store import load, warnings
+from django_durable_queues.store.reports import load, warnings
 from tests.admin.rows import LOAD, add, add_worker
 from tests.support import journal
 from tests.support.cluster import Cluster

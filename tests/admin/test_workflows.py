@@ -7,7 +7,7 @@ import pytest
 
 from django_durable_queues import arguments, values
 from django_durable_queues.models import Failure, State, WorkflowStatus
-from django_durable_queues.store import listing
+from django_durable_queues.store.reports import listing
 from tests.admin.rows import WORKFLOWS, add, add_failed, add_worker, ago, detail
 
 

@@ -10,7 +10,8 @@ from django.test import Client, RequestFactory, override_settings
 
 from django_durable_queues import arguments, get_handle, metrics
 from django_durable_queues.models import Queue, Worker, WorkflowStatus
-from django_durable_queues.store import db, samples
+from django_durable_queues.store import db
+from django_durable_queues.store.reports import samples
 from tests import settings
 
 ADMIN = "/admin/durable_queues/"

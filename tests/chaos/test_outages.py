@@ -10,7 +10,9 @@ from django.db import InternalError, OperationalError, connections
 
 from django_durable_queues import WorkflowFailed
 from django_durable_queues.models import Failure, Worker, WorkflowStatus
-from django_durable_queues.store import db, sessions, warnings
+from django_durable_queues.store import db
+from django_durable_queues.store.connections import sessions
+from django_durable_queues.store.reports import warnings
 from django_durable_queues.worker import body_connections
 from tests.app.models import Note
 from tests.app.workflows.basic import echo, work

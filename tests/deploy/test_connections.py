@@ -10,7 +10,7 @@ from django_durable_queues.api import polling, sharing
 from django_durable_queues.durable.io import AWAITING
 from django_durable_queues.store import db, prepared
 from django_durable_queues.worker import body_connections
-from django_durable_queues.worker.threads import Threads
+from django_durable_queues.worker.pools.threads import Threads
 from tests.deploy.conftest import Project, database, sql
 from tests.support import journal
 

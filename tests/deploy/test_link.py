@@ -6,8 +6,8 @@ import pytest
 from django.db import DataError, connections, transaction
 
 from django_durable_queues.store import db
+from django_durable_queues.store.connections.link import Link
 from django_durable_queues.store.db import Statement
-from django_durable_queues.worker.link import Link
 from tests.app.workflows.basic import limited, work
 from tests.deploy.conftest import sql
 from tests.support import journal

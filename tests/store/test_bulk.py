@@ -3,8 +3,9 @@
 import pytest
 
 from django_durable_queues.models import Failure, Request, WorkflowStatus
-from django_durable_queues.store import bulk, db, details
+from django_durable_queues.store import bulk, db
 from django_durable_queues.store.cancel import apply_cancels
+from django_durable_queues.store.reports import details
 from tests.admin.rows import add
 from tests.app.workflows.basic import echo
 from tests.support.claimant import Claimant, handle_in, ids

@@ -5,7 +5,8 @@ from uuid import uuid4
 import pytest
 from django.db import OperationalError
 
-from django_durable_queues.store import db, sessions
+from django_durable_queues.store import db
+from django_durable_queues.store.connections import sessions
 from tests.support.concurrent import uncommitted
 
 pytestmark = pytest.mark.django_db(transaction=True)

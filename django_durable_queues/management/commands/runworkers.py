@@ -7,10 +7,11 @@ from django.db.migrations.executor import MigrationExecutor
 
 from ... import conf
 from ...api import UnknownQueue, registry
-from ...store import db, sessions
+from ...store import db
+from ...store.connections import sessions
 from ...worker import log
 from ...worker.options import Options
-from ...worker.supervisor import Supervisor, SupervisorError
+from ...worker.supervisor.supervisor import Supervisor, SupervisorError
 from ..arguments import count, duration, memory, writable_file
 
 

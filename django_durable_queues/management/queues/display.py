@@ -10,7 +10,7 @@ from unicodedata import east_asian_width
 from django.utils import timezone
 
 from ...limits import Limits
-from ...store.counts import Count
+from ...store.reports.counts import Count
 from ...text import printable, shorten
 from ...values import MAX_DECIMAL_BITS
 

@@ -6,9 +6,9 @@ from django.db.models.functions import Now
 
 from ...api import registry
 from ...models import Worker
-from ...store import load, warnings
-from ...store.counts import Count
-from ...store.load import Load
+from ...store.reports import load, warnings
+from ...store.reports.counts import Count
+from ...store.reports.load import Load
 from . import selection
 from .base import Exit, Report, Subcommand
 from .display import section, table

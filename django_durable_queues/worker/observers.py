@@ -9,7 +9,7 @@ from ..exceptions import Retry
 from ..signals import workflow_finished
 from . import body_connections, log
 from .execution import Execution
-from .threads import Threads
+from .pools.threads import Threads
 
 # Batches that may wait for slow observers before the loop has to.
 BACKLOG = 1000

@@ -17,8 +17,8 @@ from psycopg.errors import InvalidSqlStatementName, error_from_result
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
-from ..store import sessions
-from ..store.db import Row, Statement
+from ..db import Row, Statement
+from . import sessions
 
 PLACEHOLDER = re.compile(r"%\((\w+)\)s")
 PREPARED = b"SELECT name FROM pg_prepared_statements"

@@ -9,10 +9,10 @@ import time
 from contextlib import suppress
 from uuid import uuid4
 
-from ..store.finish import Outcome
-from .options import Options
-from .spawn import spawn
-from .vitals import Vitals
+from ...store.finish import Outcome
+from ..options import Options
+from ..spawn import spawn
+from ..vitals import Vitals
 
 
 class Child:

@@ -7,9 +7,9 @@ from datetime import timedelta
 
 from django.db.models.functions import Now
 
-from ..limits import Limits
-from ..models import Queue, State
-from ..quantities import MAX_SECONDS
+from ...limits import Limits
+from ...models import Queue, State
+from ...quantities import MAX_SECONDS
 from . import counts, samples
 from .counts import Count as Count
 from .usage import Meter, Usage

@@ -1,4 +1,4 @@
-"""Connections to `DATABASE` that belong to this package and not to the project."""
+"""Opening our own sessions, and ending those whose client has stalled."""
 
 import select
 import time
@@ -7,8 +7,8 @@ from typing import Any
 
 import psycopg
 
-from .. import conf
-from . import db
+from ... import conf
+from .. import db
 
 NAME = "durable_queues"
 

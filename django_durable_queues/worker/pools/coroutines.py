@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 
-from .. import carriers
-from ..durable import tasks
-from ..durable.io import drive
-from ..durable.run import scope
-from ..signals import workflow_started
-from . import body_connections
-from .execution import Execution
+from ... import carriers
+from ...durable import tasks
+from ...durable.io import drive
+from ...durable.run import scope
+from ...signals import workflow_started
+from .. import body_connections
+from ..execution import Execution
 from .threads import Threads
 
 T = TypeVar("T")

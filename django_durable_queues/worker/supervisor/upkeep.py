@@ -9,14 +9,16 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from .. import conf
-from ..models import Queue
-from ..store import cancel, samples, sessions, tickets, workers
-from ..store.prune import BATCH, prune, prune_controls
-from ..store.wake import wake
-from . import log
+from ... import conf
+from ...models import Queue
+from ...store import cancel, tickets, workers
+from ...store.connections import sessions
+from ...store.connections.link import OUTAGE, RECONNECT_INTERVAL, Link
+from ...store.prune import BATCH, prune, prune_controls
+from ...store.reports import samples
+from ...store.wake import wake
+from .. import log
 from .child import Child
-from .link import OUTAGE, RECONNECT_INTERVAL, Link
 
 PRUNE_INTERVAL = 5
 

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Callable
 from contextvars import Context
 
-from .. import carriers
-from ..signals import workflow_started
-from . import body_connections
-from .execution import Execution
+from ... import carriers
+from ...signals import workflow_started
+from .. import body_connections
+from ..execution import Execution
 
 
 class Threads:

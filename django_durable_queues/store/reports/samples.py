@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from ..models import Sample
-from . import counts, db
-from .db import NOW, WORKFLOW
+from ...models import Sample
+from .. import db
+from ..db import NOW, WORKFLOW
+from . import counts
 
 SAMPLE = Sample._meta.db_table
 ALL = ""

@@ -9,11 +9,12 @@ from uuid import UUID
 from django.core.exceptions import EmptyResultSet
 from django.db.models import Q, QuerySet
 
-from ..models import WorkflowStatus
-from ..models.workflow import UNSTARTED
-from . import counts, db
-from .db import FAILURE
-from .planner import by_index
+from ...models import WorkflowStatus
+from ...models.workflow import UNSTARTED
+from .. import db
+from ..db import FAILURE
+from ..planner import by_index
+from . import counts
 
 # How many rows a filter examines at a time where no index can answer it.
 WINDOW = 200_000

@@ -11,7 +11,7 @@ import psycopg
 from psycopg.errors import InvalidSqlStatementName
 from psycopg.pq import Escaping
 
-from ..store.db import BEGIN, Row, Statement
+from ..db import BEGIN, Row, Statement
 from .pipeline import PREPARED, Pipeline, Query, to_query, to_texts
 
 # A missing statement is an error in the server's log, so after one it asks first for this long.

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from . import log
+from .. import log
 
 INTERVAL = 1.0
 

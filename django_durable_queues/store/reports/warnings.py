@@ -6,9 +6,9 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from ..text import printable
-from . import db
-from .db import NOW, WORKFLOW
+from ...text import printable
+from .. import db
+from ..db import NOW, WORKFLOW
 from .load import Load
 
 MAX_NAMED = 5

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 
-from .. import conf
-from ..limits import Limits
-from ..models import ENDED, Queue
-from . import db
-from .claim import EVERYWHERE, ON_HOST, UNPAUSED, keys, line, rates
-from .db import FAILURE, NOW, QUEUE, WAIT, WORKER, WORKFLOW
-from .status import STATE
+from ... import conf
+from ...limits import Limits
+from ...models import ENDED, Queue
+from .. import db
+from ..claim import EVERYWHERE, ON_HOST, UNPAUSED, keys, line, rates
+from ..db import FAILURE, NOW, QUEUE, WAIT, WORKER, WORKFLOW
+from ..status import STATE
 
 # The most workflows ahead of it that are counted, and the most waits that are read.
 MAX_AHEAD = 10_000

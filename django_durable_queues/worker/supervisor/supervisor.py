@@ -5,13 +5,13 @@ import signal
 import threading
 import time
 
-from .. import conf
-from . import log
+from ... import conf
+from .. import log
+from ..options import GRACE, Options
+from ..spawn import describe_exit
 from .child import Child
 from .heartbeat import HeartbeatFile
-from .options import GRACE, Options
 from .sources import Sources
-from .spawn import describe_exit
 from .upkeep import Upkeep
 
 TICK = 0.05

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import NamedTuple
 
-from . import db
-from .db import NOW, WORKFLOW
+from .. import db
+from ..db import NOW, WORKFLOW
 
 # The most rows of one state that are counted. Past that, a sample of the table gives an estimate,
 # or the exact number if the table is no larger than the sample.

@@ -11,12 +11,13 @@ from uuid import UUID
 from django.db.models import Min, Q, QuerySet
 from django.db.models.functions import Left, Length
 
-from ..models import Step, WorkflowStatus
-from . import counts, db
-from .claim.line import HEADS, LINE
+from ...models import Step, WorkflowStatus
+from .. import db
+from ..claim.line import HEADS, LINE
+from ..db import NOW, TICKET, WORKFLOW
+from ..planner import by_index
+from . import counts
 from .counts import Count
-from .db import NOW, TICKET, WORKFLOW
-from .planner import by_index
 
 LARGE = ("arguments", "result", "context", "hooks", "watchers")
 SHOWN = 10

@@ -1,5 +1,6 @@
 """The connection of a dequeue loop or a supervisor, apart from those that bodies use."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,10 +10,11 @@ from django.db import Error as DjangoError
 from django.db import InterfaceError, InternalError, OperationalError, connections
 from psycopg.pq import TransactionStatus
 
-from .. import conf
-from ..store import db, prepared, sessions, wake
-from ..store.db import Row, Statement
-from . import log
+from ... import conf
+from ...text import printable, shorten
+from .. import db, prepared, wake
+from ..db import Row, Statement
+from . import sessions
 from .pipeline import Pipeline
 from .pooled import PooledPipeline
 
@@ -37,6 +39,11 @@ def _server_settings(lease: float) -> dict[str, object]:
         "plan_cache_mode": "force_generic_plan",
         "jit": "off",
     }
+
+
+def _warn(text: str) -> None:
+    with suppress(Exception):  # A log handler may need the database too.
+        logging.getLogger("django_durable_queues").warning("%s", printable(shorten(text, 1000)))
 
 
 class Link:
@@ -76,16 +83,14 @@ class Link:
     def works(self) -> None:
         """Note a success. A server that refuses writes still accepts connections."""
         if self.down_since is not None:
-            log.warning(
-                "The database is back after %s s.", round(time.monotonic() - self.down_since, 1)
-            )
+            _warn(f"The database is back after {time.monotonic() - self.down_since:.1f} s.")
             self.down_since = None
 
     def drop(self, error: Exception) -> None:
         """Give up a connection that failed. The caller connects again when it wants to."""
         if self.down_since is None:
             self.down_since = time.monotonic()
-            log.warning("Waiting for the database: %s", " ".join(str(error).split()))
+            _warn(f"Waiting for the database: {' '.join(str(error).split())}")
         self.raw = None
         with suppress(DjangoError):
             self.wrapper.close()

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from django.db.models.functions import Now
 
-from ..limits import Limits, Rate
-from ..models import Worker
-from . import db
-from .claim.rates import windows
-from .db import NOW, START, TICKET, WORKFLOW
+from ...limits import Limits, Rate
+from ...models import Worker
+from .. import db
+from ..claim.rates import windows
+from ..db import NOW, START, TICKET, WORKFLOW
 
 MAX_KEYS = 1000
 # A saturated window frees a few starts at a time, which a worker takes a moment to use.

@@ -1,0 +1,1 @@
+"""Reads that describe the load, for the admin, the command and metrics."""
