@@ -6,7 +6,7 @@ import environ
 import psycopg
 import pytest
 
-from tests.support.fleet import ROOT, Fleet, environment
+from tests.support.fleet import ROOT, environment
 
 MIGRATE = "django.core.management.call_command('migrate', *{!r}.split(), verbosity=0)"
 
@@ -63,11 +63,3 @@ def url(cluster, template):
     """A migrated database named `deploy`."""
     yield cluster.create_database("deploy", template)
     cluster.drop_database("deploy")
-
-
-@pytest.fixture
-def workers(url, tmp_path, monkeypatch):
-    monkeypatch.setenv("JOURNAL", str(tmp_path))
-    fleet = Fleet(tmp_path)
-    yield fleet
-    fleet.close()

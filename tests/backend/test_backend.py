@@ -15,14 +15,14 @@ import django_durable_queues as dq
 from django_durable_queues.api import registry
 from django_durable_queues.testing import advance, arun_until_idle, enqueued, run_until_idle
 from tests.app.workflows.inline import marks
-from tests.ecosystem.task_settings import TASKS
+from tests.backend.task_settings import TASKS
 from tests.support import journal
 from tests.support.declarations import temporary_declarations
 
 framework = pytest.importorskip("django.tasks")
 errors = import_module("django.tasks.exceptions")
 BACKEND = TASKS["default"]["BACKEND"]
-MODULE = "tests.ecosystem.some_tasks"
+MODULE = "tests.backend.some_tasks"
 
 
 @pytest.fixture
@@ -276,7 +276,7 @@ def test_real_workers_find_tasks_and_queues_by_themselves(configure, fleet):
         tasks.elsewhere.using(backend="default").enqueue(),
         tasks.crashes_once.using(queue_name="serial").enqueue(),
     ]
-    fleet.start("--threads", 1, DJANGO_SETTINGS_MODULE="tests.ecosystem.task_settings")
+    fleet.start("--threads", 1, DJANGO_SETTINGS_MODULE="tests.backend.task_settings")
     assert [dq.get_handle(r.id).result(60) for r in results] == [["x"], "moved", None]
     crashed = results[2]
     journal.until(lambda: [crashed.id, "SUCCESSFUL"] in journal.labels("finished"))
@@ -291,7 +291,7 @@ def test_a_failed_task_is_mailed_once(configure, fleet, tmp_path):
     tasks = configure()
     failed = tasks.fail.enqueue()
     tasks.fails_at_once_elsewhere.enqueue()
-    fleet.burst(DJANGO_SETTINGS_MODULE="tests.ecosystem.task_settings", MAILS_ADMINS=1)
+    fleet.burst(DJANGO_SETTINGS_MODULE="tests.backend.task_settings", MAILS_ADMINS=1)
     mails = "".join(path.read_text() for path in (tmp_path / "mail").iterdir())
     assert failed.id in mails
     assert mails.count("Subject: [Django] ERROR: Failed") == 1

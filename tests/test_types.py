@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 EXAMPLE = Path(__file__).with_name("typed_example.py")
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 COMMANDS = {
     "mypy": ["mypy", "--follow-imports=silent", "--cache-dir", ROOT / ".mypy_cache" / "example"],

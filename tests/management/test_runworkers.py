@@ -22,7 +22,7 @@ from tests.app.workflows.operating import chatters, leaks
 from tests.support import journal
 from tests.support.journal import started, until
 
-PROJECT = {"DJANGO_SETTINGS_MODULE": "tests.commands.project"}
+PROJECT = {"DJANGO_SETTINGS_MODULE": "tests.support.mailing_settings"}
 HOSTILE = "a\x1b[2J\n2030-01-01 INFO forged"
 
 

@@ -19,7 +19,7 @@ from django_durable_queues.store.cancel import expire
 from django_durable_queues.store.finish import again
 from django_durable_queues.store.prune import prune_controls
 from tests.app.workflows.basic import aecho, echo, work
-from tests.flow.model import Job, Model
+from tests.store.model import Job, Model
 from tests.support.claimant import Claimant
 
 pytestmark = pytest.mark.django_db(transaction=True)

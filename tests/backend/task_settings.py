@@ -5,7 +5,7 @@ import os
 from tests.settings import *  # noqa: F403
 
 if "MAILS_ADMINS" in os.environ:
-    from tests.commands.project import *  # noqa: F403
+    from tests.support.mailing_settings import *  # noqa: F403
 
 TASKS = {
     "default": {
