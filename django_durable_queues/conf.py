@@ -13,7 +13,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 
-from .quantities import parse_bytes, parse_seconds, to_count, to_seconds
+from .parsing import parse_bytes, parse_seconds
+from .quantities import to_count, to_seconds
 from .text import suggest, to_name
 
 PREFIX = "DURABLE_QUEUES_"

@@ -13,7 +13,7 @@ except ImportError as error:
         "pip install '.[opentelemetry]'"
     ) from error
 
-from .api.context import running
+from .api.body import running
 from .exceptions import Retry
 
 tracer = trace.get_tracer("django_durable_queues")

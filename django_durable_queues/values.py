@@ -20,7 +20,7 @@ from django.db.models import Choices, Model, QuerySet
 from django.utils.functional import Promise
 from django.utils.safestring import SafeString
 
-from . import conf
+from . import conf, discovery
 from .exceptions import UnstorableValue
 from .text import shorten
 
@@ -75,8 +75,6 @@ CODECS: dict[type, Codec] = {
 }
 LOADERS = {"dict": dict} | {codec.tag: codec.load for codec in CODECS.values()}
 BUILT_IN = frozenset([*CODECS, list, dict, bool, type(None)])
-# Each is given an unknown tag, and may import the code that registers it.
-finders: list[Callable[[str], object]] = []
 
 ADVICE: dict[type, str] = {
     Model: "Pass its pk instead.",
@@ -169,8 +167,9 @@ _from_json = json.JSONDecoder(
 
 def _loader(tag: str) -> Callable[[Any], Any]:
     if tag not in LOADERS:
-        for find in finders:
-            find(tag)
+        discovery.import_usual()
+    if tag not in LOADERS:
+        discovery.import_by_name(tag)
     if tag not in LOADERS:
         raise ValueError(
             f"The stored value has a part of the unknown type {tag!r}. Call register_type() for "

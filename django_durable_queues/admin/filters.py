@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from ..api import registry
 from ..models import Failure, Queue, State, Worker
-from ..quantities import parse_time
+from ..parsing import parse_time
 from . import display
 from .base import TEMPLATES
 

@@ -12,7 +12,8 @@ from django.utils.translation import gettext as _
 from ..api import registry
 from ..limits import COUNTS, RATES, Limits, Rate
 from ..models import Queue, Worker, WorkflowStatus
-from ..quantities import parse_count, parse_rates, parse_time, to_moment
+from ..parsing import parse_count, parse_rates, parse_time
+from ..quantities import to_moment
 from ..store import queues
 from ..store.reports import details, load
 from ..text import printable

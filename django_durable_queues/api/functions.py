@@ -1,4 +1,4 @@
-"""Checks on the functions that users decorate."""
+"""The names and signatures of the functions that users decorate."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -6,7 +6,15 @@ from functools import lru_cache
 from typing import Any
 
 from ..text import to_name
-from .registry import dotted_path
+
+
+def dotted_path(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__qualname__}"
+
+
+def to_names(name: str, aliases: Iterable[str] | str, kind: str) -> list[str]:
+    given = [name, *([aliases] if isinstance(aliases, str) else aliases)]
+    return [to_name(each, f"A {kind}'s name") for each in given]
 
 
 def names_of(
@@ -24,9 +32,7 @@ def names_of(
         )
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError(f"{dotted_path(function)} is a generator, which cannot be a {kind}.")
-    aliases = [aliases] if isinstance(aliases, str) else aliases
-    given = [dotted_path(function) if name is None else name, *aliases]
-    names = [to_name(each, f"A {kind}'s name") for each in given]
+    names = to_names(dotted_path(function) if name is None else name, aliases, kind)
     if any(each.startswith("@") for each in names):
         raise ValueError(f"A {kind}'s name cannot start with '@': {names}.")
     return names

@@ -3,10 +3,10 @@
 In a body, all that a handle learns or does is checkpointed, and its waits hold nothing.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterator
 from dataclasses import astuple, dataclass, field
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import UUID
 
 from .. import values
@@ -66,7 +66,7 @@ class Handle(Generic[R_co]):
         """Why the workflow is not running: a `code`, and a `message` with evidence and a remedy."""
 
         def read() -> tuple[Any, ...]:
-            return astuple(explain(self._found(situation(self.id, registry.queues))))
+            return astuple(explain(_found(self.id, situation(self.id, registry.queues))))
 
         return Why(*self._once("why", read))
 
@@ -75,10 +75,10 @@ class Handle(Generic[R_co]):
 
     def result(self, timeout: Duration | None = None) -> R_co:
         """Wait for the workflow to end, then return its result or raise why it has none."""
-        return cast(R_co, drive(self._result(BLOCKING, timeout)))
+        return drive(self._result(BLOCKING, timeout))
 
     async def aresult(self, timeout: Duration | None = None) -> R_co:
-        return cast(R_co, await self._result(AWAITING, timeout))
+        return await self._result(AWAITING, timeout)
 
     def cancel(self, children: bool = True) -> bool:
         """Cancel the workflow, and by default its descendants. False if it has ended already."""
@@ -97,7 +97,7 @@ class Handle(Generic[R_co]):
     def fork(self, from_step: int | str) -> "Handle[R_co]":
         """Start a copy that keeps the checkpoints before a step, given by name or number."""
         from_step = getattr(from_step, "name", from_step)
-        return Handle(self._once("fork", lambda: self._found(fork(self.id, from_step))), True)
+        return Handle(self._once("fork", lambda: _found(self.id, fork(self.id, from_step))), True)
 
     async def afork(self, from_step: int | str) -> "Handle[R_co]":
         return await to_async(self.fork)(from_step)
@@ -117,8 +117,9 @@ class Handle(Generic[R_co]):
         def deliver() -> None:
             state, delivered = send()
             if not delivered:
+                state = _found(self.id, state)
                 raise WorkflowFinished(
-                    f"Workflow {self.id} has ended ({self._found(state)}), so it takes no messages."
+                    f"Workflow {self.id} has ended ({state}), so it takes no messages."
                 )
 
         self._once("send", deliver, message, topic)
@@ -167,51 +168,26 @@ class Handle(Generic[R_co]):
             for _, value in items:
                 yield values.decode(value)
 
-    def unpack(self, ending: Ending) -> R_co:
-        return cast(R_co, values.decode(self._result_text(ending)))
-
     def _once(self, name: str, action: Callable[[], T], *arguments: object) -> T:
         return once([f"@{name} {self.id}"], lambda: fingerprint(*arguments), action)
 
-    async def _wait(
-        self,
-        io: Blocking,
-        name: str,
-        condition: Condition,
-        look: tuple[polling.Lookup[Any, T], object],
-        to_text: Callable[[T], str],
-        timeout: Duration | None,
-    ) -> Any:
-        lookup, key = look
+    def _state(self) -> str:
+        return _found(self.id, state_of(self.id))
 
-        def read() -> str | None:
-            found = lookup([key])
-            return to_text(found[key]) if found else None
+    def _changed(self, count: int) -> bool:
+        if not count:
+            self._state()  # It raises if that is because there is no such workflow.
+        return bool(count)
 
-        if scope.get() is None:
-            what = f"the event {condition.key!r} of " if condition.key else ""
-            found = await polling.wait(io, lookup, key, timeout, f"{what}workflow {self.id}")
-            return values.decode(to_text(found))
-        # Inside a step, what is there already needs no wait.
-        if not in_body() and (text := await io.sync(read)):
-            return values.decode(text)
-        planned = partial(for_workflows, groups=[[condition]], look=read, timeout=timeout)
-        return await durably(io, f"@{name} {self.id} {condition.key}".strip(), planned)
+    def _items(self, reading: Reading) -> list[tuple[int, str]]:
+        _found(self.id, reading.state)
+        return reading.items
 
-    async def _result(self, io: Blocking, timeout: Duration | None) -> Any:
-        condition = Condition("end", self.id)
-        return await self._wait(
-            io, "result", condition, (endings, self.id), self._result_text, timeout
-        )
+    def _result(self, io: Blocking, timeout: Duration | None) -> Coroutine[Any, Any, R_co]:
+        condition, to_text = Condition("end", self.id), partial(result_text, self.id)
+        return self._wait(io, "result", condition, endings, self.id, to_text, timeout)
 
-    def _result_text(self, ending: Ending) -> str:
-        if self._found(ending.state) == "cancelled":
-            raise WorkflowCancelled(f"Workflow {self.id} was cancelled.")
-        if ending.result is None:
-            raise WorkflowFailed(*ending.error or ("", "", ""))
-        return ending.result
-
-    async def _event(self, io: Blocking, key: str, timeout: Duration | None) -> Any:
+    def _event(self, io: Blocking, key: str, timeout: Duration | None) -> Coroutine[Any, Any, Any]:
         cursor = Cursor(self.id, to_key(key, "key"))
 
         def to_text(reading: Reading) -> str:
@@ -220,9 +196,33 @@ class Handle(Generic[R_co]):
             return reading.items[0][1]
 
         condition = Condition("event", self.id, cursor.key)
-        return await self._wait(
-            io, "get_event", condition, (messages.events, cursor), to_text, timeout
-        )
+        return self._wait(io, "get_event", condition, messages.events, cursor, to_text, timeout)
+
+    async def _wait(
+        self,
+        io: Blocking,
+        name: str,
+        condition: Condition,
+        lookup: polling.Lookup[Any, T],
+        key: Hashable,
+        to_text: Callable[[T], str],
+        timeout: Duration | None,
+    ) -> Any:
+        """Wait until the lookup finds the key: durably in a body, and by polling outside one."""
+        if scope.get() is None:
+            what = f"the event {condition.key!r} of " if condition.key else ""
+            found = await polling.wait(io, lookup, key, timeout, f"{what}workflow {self.id}")
+            return values.decode(to_text(found))
+
+        def read() -> str | None:
+            found = lookup([key])
+            return to_text(found[key]) if found else None
+
+        # Inside a step, what is there already needs no wait.
+        if not in_body() and (text := await io.sync(read)):
+            return values.decode(text)
+        planned = partial(for_workflows, groups=[[condition]], look=read, timeout=timeout)
+        return await durably(io, f"@{name} {self.id} {condition.key}".strip(), planned)
 
     async def _more(
         self, io: Blocking, key: str, after: int, timeout: Duration | None
@@ -233,23 +233,26 @@ class Handle(Generic[R_co]):
         what = f"the stream {key!r} of workflow {self.id}"
         return self._items(await polling.wait(io, messages.streams, cursor, timeout, what))
 
-    def _items(self, reading: Reading) -> list[tuple[int, str]]:
-        self._found(reading.state)
-        return reading.items
 
-    def _state(self) -> str:
-        return self._found(state_of(self.id))
+values.ADVICE[Handle] = "Pass its id instead, and get it back with get_handle()."
 
-    def _changed(self, count: int) -> bool:
-        return bool(count or not self._state())
 
-    def _found(self, answer: T | None) -> T:
-        if answer is None:
-            raise WorkflowNotFound(
-                f"No workflow has the id {self.id}. Its enqueue may be uncommitted or rolled back, "
-                "or it may have been pruned."
-            )
-        return answer
+def result_text(id: str, ending: Ending) -> str:
+    """The stored result of a workflow that has ended. It raises why there is none."""
+    if _found(id, ending.state) == "cancelled":
+        raise WorkflowCancelled(f"Workflow {id} was cancelled.")
+    if ending.result is None:
+        raise WorkflowFailed(*ending.error or ("", "", ""))
+    return ending.result
+
+
+def _found(id: str, answer: T | None) -> T:
+    if answer is None:
+        raise WorkflowNotFound(
+            f"No workflow has the id {id}. Its enqueue may be uncommitted or rolled back, "
+            "or it may have been pruned."
+        )
+    return answer
 
 
 def parse_id(id: str | UUID) -> str:

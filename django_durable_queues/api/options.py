@@ -9,7 +9,6 @@ from uuid import UUID
 from ..quantities import Duration, to_count, to_moment, to_seconds
 from ..store.enqueue import Options, moment_options
 from ..text import suggest, to_key
-from . import registry
 from .queues import WorkflowQueue, queue_name
 
 MAX_LABELS = 32
@@ -65,14 +64,9 @@ def read(given: Mapping[str, object]) -> Options:
     return options
 
 
-def settle(options: Options, partitioned: bool | None = None) -> Options:
-    """Check the options together, which only an enqueue can: `using` may be called again.
-
-    `partitioned` is for a queue that only another service declares.
-    """
+def settle(options: Options, partitioned: bool) -> Options:
+    """Check the options together, which only an enqueue can: `using` may be called again."""
     queue = options["queue"]
-    if partitioned is None:
-        partitioned = registry.get_limits(queue).partitioned
     if partitioned and "partition_key" not in options:
         raise ValueError(f"Queue {queue!r} has limits per key, so using() needs a partition_key.")
     if "partition_key" in options and not partitioned:

@@ -14,12 +14,19 @@ from ..exceptions import (
     WorkflowNotFound,
 )
 from ..limits import Rate
-from .calls import Call, aenqueue_many, enqueue_many
-from .context import anow, apatched, auuid4, current, now, patched, uuid4
+from .body import anow, apatched, auuid4, current, now, patched, uuid4
 from .handles import Handle, Progress, aget_handle, get_handle
+from .local import workflow
+from .publishing import (
+    aset_event,
+    aset_progress,
+    awrite_stream,
+    set_event,
+    set_progress,
+    write_stream,
+)
 from .queues import WorkflowQueue
 from .remotes import remote
-from .reports import aset_event, aset_progress, awrite_stream, set_event, set_progress, write_stream
 from .retries import Backoff
 from .schedules import (
     adelete_schedule,
@@ -32,9 +39,10 @@ from .schedules import (
 )
 from .steps import step
 from .value_types import register_type
-from .waits import arecv, asleep, await_all, await_first, recv, sleep, wait_all, wait_first
+from .wait_many import await_all, await_first, wait_all, wait_first
+from .waits import arecv, asleep, recv, sleep
 from .why import Why
-from .workflows import Workflow, aenqueue, enqueue, workflow
+from .workflows import Call, Workflow, aenqueue, aenqueue_many, enqueue, enqueue_many
 
 __all__ = [
     "Backoff",

@@ -17,7 +17,6 @@ from typing import (
     TypedDict,
     TypeVar,
     Unpack,
-    cast,
     overload,
 )
 from uuid import UUID
@@ -75,7 +74,7 @@ class StepFunction(Generic[P, R]):
                 )
         seconds = None if timeout is None else to_seconds(timeout, "timeout", 0.001)
         self.policy = Policy(Retries.of(retries, backoff, retry_on).delay, seconds, bool(atomic))
-        registry.add(registry.steps, "step", self.names, cast("StepFunction[..., Any]", self))
+        registry.add(registry.steps, "step", self)
 
     def __repr__(self) -> str:
         return f"<Step {self.name}>"

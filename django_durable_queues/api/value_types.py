@@ -10,12 +10,13 @@ from typing import Any, TypeVar, overload
 from django.core.exceptions import ImproperlyConfigured
 
 from .. import values
-from ..text import to_name
-from . import registry
-from .handles import Handle
+from .functions import dotted_path, to_names
 
 T = TypeVar("T")
 Pair = tuple[Callable[[Any], Any], Callable[[Any], Any]]
+
+# The dotted path of the class that has each name.
+_owners: dict[str, str] = {}
 
 
 @overload
@@ -58,9 +59,8 @@ def register_type(
         encode, decode = _infer(kind)
     if not (callable(encode) and callable(decode)):
         raise TypeError(f"register_type({kind.__qualname__}) needs both encode and decode.")
-    path = registry.dotted_path(kind)
-    given = [path if name is None else name, *([aliases] if isinstance(aliases, str) else aliases)]
-    tags = [to_name(each, "A type's name") for each in given]
+    path = dotted_path(kind)
+    tags = to_names(path if name is None else name, aliases, "type")
     for tag in tags:
         # The same class may come again, as in a reload.
         if tag in values.LOADERS and _owners.get(tag) != path:
@@ -72,9 +72,6 @@ def register_type(
     values.LOADERS.update(dict.fromkeys(tags, decode))
     values.CODECS[kind] = values.Codec(tags[0], encode, decode, nests=True)
     return kind
-
-
-_owners: dict[str, str] = {}
 
 
 def _infer(kind: Any) -> Pair:
@@ -152,6 +149,3 @@ def _difference(old: Any, new: Any, path: str = "") -> str:
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
         return next(filter(None, (_difference(old[k], new[k], f"{path}.{k}") for k in old)), "")
     return "" if old == new else path or ".names"
-
-
-values.ADVICE[Handle] = "Pass its id instead, and get it back with get_handle()."

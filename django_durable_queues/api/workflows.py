@@ -1,73 +1,56 @@
-"""Declaring workflows."""
+"""Enqueueing: from a workflow and its arguments to the store, and back with a handle."""
 
-from collections.abc import Callable, Coroutine, Iterable
-from functools import cached_property, partial, update_wrapper
-from typing import (
-    Any,
-    Generic,
-    ParamSpec,
-    Protocol,
-    Self,
-    TypeAlias,
-    TypedDict,
-    TypeVar,
-    Unpack,
-    cast,
-    overload,
-)
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Generic, ParamSpec, Self, TypeVar, Unpack
 
-from asgiref.sync import iscoroutinefunction
-
-from .. import arguments
-from ..quantities import Duration, to_count, to_seconds
-from ..store.finish import HOOK_OPTIONS, ID_PLACEHOLDER
+from .. import arguments, carriers
+from ..durable.fingerprint import fingerprint
+from ..durable.operation import on_behalf
+from ..durable.run import scope
+from ..durable.steps import once
+from ..signals import workflow_enqueued
+from ..store import db
+from ..store.enqueue import Options, insert
+from ..store.waits import watch
 from . import registry
-from .calls import Call, enqueue_many
-from .functions import check_arguments, names_of
+from .functions import check_arguments
 from .handles import Handle
 from .options import Using, read, settle
 from .queues import WorkflowQueue, queue_name
-from .retries import Backoff, Retries, RetryOn
 from .sharing import to_async
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# What a script's module is called, in its own process and in those of multiprocessing.
+SCRIPTS = ("__main__.", "__mp_main__.")
+
+
+@dataclass(slots=True)
+class Call(Generic[R]):
+    """A workflow with its options, and arguments that are already checked and encoded."""
+
+    workflow: "Workflow[..., R]"
+    arguments: str
+
 
 class Workflow(Generic[P, R]):
-    """A function that workers can run. Calling it just calls the function."""
+    """What `@workflow` and `remote` return. Calling it just calls the function."""
 
     def __init__(
-        self,
-        function: Callable[P, Any],
-        *,
-        queue: WorkflowQueue | str = registry.DEFAULT,
-        name: str | None = None,
-        aliases: Iterable[str] = (),
-        retries: int = 0,
-        backoff: Duration | Backoff = Backoff(),  # noqa: B008
-        retry_on: RetryOn = Exception,
-        max_recoveries: int = 10,
-        timeout: Duration | None = None,
-        on_failure: "Hook | None" = None,
-        on_cancel: "Hook | None" = None,
+        self, names: list[str], function: Callable[..., Any], queue: WorkflowQueue | str
     ) -> None:
-        self.names = names = names_of(function, "workflow", name, aliases)
-        update_wrapper(self, function)
-        self.function: Callable[..., Any] = function
-        self.is_async = iscoroutinefunction(function)
+        self.names = names
         self.name = names[0]
-        self.retries = Retries.of(retries, backoff, retry_on)
-        self.max_recoveries = to_count(max_recoveries, "max_recoveries", 0)
-        self.timeout = None if timeout is None else to_seconds(timeout, "timeout", 0.001)
-        self.options: dict[str, Any] = {"queue": queue_name(queue)}
+        self.function = function
+        self.options: Options = {"queue": queue_name(queue)}
+        # What is enqueued when it ends in each state.
+        self.hooks: dict[str, Call[Any]] = {}
         self.schedule_count = 0
-        hooks = {"failed": on_failure, "cancelled": on_cancel}
-        # Checked against the signature now, since nobody will be there to be told later.
-        self.hooks = {state: _hook_call(hook) for state, hook in hooks.items() if hook}
         # The workflow that `using` made this one from. It is the sender of signals.
         self.declared = self
-        registry.add(registry.workflows, "workflow", names, cast("Workflow[..., Any]", self))
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         return self.function(*args, **kwargs)
@@ -86,10 +69,18 @@ class Workflow(Generic[P, R]):
     def queue(self) -> str:
         return str(self.options["queue"])
 
+    def is_partitioned(self) -> bool:
+        return registry.get_limits(self.queue).partitioned
+
     @cached_property
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> Options:
         """What every call shares. The queue is checked here, as it may be declared later."""
-        columns = {"name": self.name, **settle(self.options)}
+        if self.name.startswith(SCRIPTS):
+            raise ValueError(
+                f"{self.name} is defined in a script, so no worker can know it by that name. "
+                "Move it to an app's workflows module, or give it the name= that workers know."
+            )
+        columns = {"name": self.name, **settle(self.options, self.is_partitioned())}
         if self.names[1:]:
             columns["aliases"] = self.names[1:]
         if self.hooks:
@@ -127,55 +118,67 @@ class Workflow(Generic[P, R]):
         return await to_async(self.enqueue_many)(calls)
 
 
-Hook: TypeAlias = Workflow[[str], Any]
-
-
-class Options(TypedDict, total=False):
-    queue: WorkflowQueue | str
-    name: str
-    aliases: Iterable[str]
-    retries: int
-    backoff: Duration | Backoff
-    retry_on: RetryOn
-    max_recoveries: int
-    timeout: Duration | None
-    on_failure: Hook
-    on_cancel: Hook
-
-
-class Decorator(Protocol):
-    @overload
-    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Workflow[P, R]: ...
-    @overload
-    def __call__(self, function: Callable[P, R], /) -> Workflow[P, R]: ...
-
-
-@overload
-def workflow(function: Callable[P, Coroutine[Any, Any, R]], /) -> Workflow[P, R]: ...
-@overload
-def workflow(function: Callable[P, R], /) -> Workflow[P, R]: ...
-@overload
-def workflow(**options: Unpack[Options]) -> Decorator: ...
-def workflow(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
-    """Declare a `def` or `async def` as a workflow."""
-    return partial(Workflow, **options) if function is None else Workflow(function, **options)
-
-
-def _checked(workflow: Workflow[P, R]) -> Workflow[P, R]:
+def checked(workflow: Workflow[P, R]) -> Workflow[P, R]:
     if not isinstance(workflow, Workflow):
         raise TypeError(f"{workflow!r:.80} is not a workflow. Decorate it with @workflow.")
     return workflow
 
 
-def _hook_call(hook: Hook) -> Call[Any]:
-    if extra := _checked(hook).options.keys() - HOOK_OPTIONS:
-        raise ValueError(f"A hook takes only {', '.join(HOOK_OPTIONS)}, not {', '.join(extra)}.")
-    return hook.prepare(ID_PLACEHOLDER)
-
-
 def enqueue(workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
-    return _checked(workflow).enqueue(*args, **kwargs)
+    return checked(workflow).enqueue(*args, **kwargs)
 
 
 async def aenqueue(workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
-    return await _checked(workflow).aenqueue(*args, **kwargs)
+    return await checked(workflow).aenqueue(*args, **kwargs)
+
+
+def enqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
+    """Enqueue all of the calls, in order, or none of them."""
+    calls = list(calls)
+    for call in calls:
+        if not isinstance(call, Call):
+            raise TypeError(
+                f"enqueue_many() takes what workflow.prepare() returns, not {call!r:.80}."
+            )
+    if not calls:
+        return []
+
+    def digest() -> str:
+        return fingerprint([arguments.decode(call.arguments) for call in calls])
+
+    names = [f"{registry.ENQUEUE}{name}" for name in calls[0].workflow.names]
+    added = once(names, digest, lambda: _insert(calls))
+    here = scope.get()
+    if here and not here.replaying and (matched := {id for id, new in added if not new}):
+        # This locks the matches, which their workers and other callers would have to wait for.
+        db.after_commit(lambda: watch(here.run.id, matched))
+    return [Handle(id, created) for id, created in added]
+
+
+async def aenqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
+    return await to_async(enqueue_many)(calls)
+
+
+def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
+    """Return each call's workflow id, and whether that workflow is new."""
+    here = scope.get()
+    options = [call.workflow.columns for call in calls]
+    shared = {"parent_id": here.run.id, "relation": "child"} if here else {}
+    if context := carriers.capture():
+        shared["context"] = context
+    if shared:
+        options = [each | shared for each in options]
+    write = partial(insert, options, [call.arguments for call in calls])
+    added = on_behalf(here.run, write) if here else write()
+    if workflow_enqueued.receivers:
+        created = {id: call for (id, new), call in zip(added, calls, strict=True) if new}
+        db.after_commit(lambda: _announce(created))
+    return added
+
+
+def _announce(created: dict[str, Call[R]]) -> None:
+    for id, call in created.items():
+        workflow = call.workflow
+        workflow_enqueued.send_robust(
+            workflow.declared, handle=Handle(id, True), queue=workflow.queue
+        )

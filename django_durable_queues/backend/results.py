@@ -10,7 +10,7 @@ from django.tasks import Task, TaskResult, TaskResultStatus
 from django.tasks.base import TaskError
 
 from .. import arguments, values
-from ..api.registry import dotted_path
+from ..api.functions import dotted_path
 from ..exceptions import WorkflowCancelled, WorkflowFailed
 from ..models import Failure, WorkflowStatus
 from ..store.status import state_of

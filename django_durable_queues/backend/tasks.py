@@ -16,7 +16,9 @@ from django.tasks import Task, TaskContext, TaskResult, TaskResultStatus, signal
 from django.tasks.backends.base import BaseTaskBackend
 from django.utils.json import normalize_json
 
+from .. import discovery
 from ..api import Backoff, Handle, Workflow, current, registry
+from ..api.local import Local
 from ..api.retries import RetryOn
 from ..models import ENDED
 from ..quantities import Duration
@@ -44,7 +46,7 @@ class DurableTask(AnyTask):
     max_recoveries: int | None = None
 
 
-class TaskWorkflow(Workflow[..., Any]):
+class TaskWorkflow(Local):
     def __init__(
         self, task: AnyTask, backend: BaseTaskBackend, queue: str, defaults: dict[str, Any]
     ) -> None:
@@ -137,7 +139,7 @@ def _loaded(name: str) -> AnyTask | None:
 def imported(name: str) -> AnyTask | None:
     """Tasks often stand beside the settings, in a package that is not an installed app."""
     project = (getattr(settings, "ROOT_URLCONF", None) or settings.SETTINGS_MODULE or "").split(".")
-    registry.import_by_name(name, lambda module: module.split(".")[0] == project[0])
+    discovery.import_by_name(name, lambda module: module.split(".")[0] == project[0])
     return _loaded(name)
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ..quantities import parse_bytes, parse_count, parse_seconds, parse_time
+from ..parsing import parse_bytes, parse_count, parse_seconds, parse_time
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from .. import arguments, carriers, conf, values
-from ..api import Handle, Workflow, registry
+from ..api import Handle, registry
 from ..durable.history import Site
 from ..durable.run import Interrupted, Run, Saving, Scope, Waiting, scope
 from ..exceptions import ReplayDiverged, Retry
@@ -44,7 +44,7 @@ class Execution(Run):
     escapes: tuple[Site, ...] = ()
 
     def __init__(
-        self, host: Host, claimed: Claimed, workflow: Workflow[..., Any], alone: bool = False
+        self, host: Host, claimed: Claimed, workflow: registry.Runnable, alone: bool = False
     ) -> None:
         self.host = host
         self.claimed = claimed

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
 
 from .. import conf
-from ..api import Workflow, registry
+from ..api import registry
 from ..store import workers
 from . import log
 from .measures import code_version, resident_bytes
@@ -19,7 +18,7 @@ class Membership:
         self.options = options
         self.draining = False
         self.queues: list[str] = []
-        self.workflows: dict[str, Workflow[..., Any]] = {}
+        self.workflows: dict[str, registry.Runnable] = {}
         self.schedules = registry.schedules.copy()
         self.tried: set[str] = set()
 

@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 import django_durable_queues
 from django_durable_queues import Backoff, WorkflowQueue, current, workflow
+from django_durable_queues.models import WorkflowStatus
 from tests.app.workflows.basic import aecho, echo
 from tests.support.declarations import temporary_declarations
 
@@ -88,6 +89,15 @@ def test_two_workflows_cannot_share_a_name(options):
     workflow(name="taken")(add)
     with pytest.raises(ImproperlyConfigured, match=r"'taken': .*\.add \(line.*\.other \(line"):
         workflow(**options)(other)
+
+
+@pytest.mark.parametrize("module", ["__main__", "__mp_main__"])
+def test_a_workflow_in_a_script_is_enqueued_only_under_a_name_of_its_own(db, monkeypatch, module):
+    monkeypatch.setattr(add, "__module__", module)
+    with pytest.raises(ValueError, match=f"{module}.add is defined in a script"):
+        workflow(add).enqueue(1)
+    assert not WorkflowStatus.objects.exists()
+    assert workflow(name="shop.add")(add).enqueue(1).status() == "enqueued"
 
 
 def test_a_module_may_be_imported_again():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from django.core.management import load_command_class
 from django.core.management.base import CommandError
 
-from django_durable_queues import conf, quantities, values
+from django_durable_queues import conf, parsing, quantities, values
 from django_durable_queues.cron import Cron
 from django_durable_queues.exceptions import UnstorableValue
 from tests.support.values import exactly
@@ -36,15 +36,15 @@ def _or_refused(parse, text, errors=ValueError):
 
 
 def quantity(text):
-    if (seconds := _or_refused(quantities.parse_seconds, text)) is not None:
+    if (seconds := _or_refused(parsing.parse_seconds, text)) is not None:
         assert 0 <= seconds <= quantities.MAX_SECONDS
-    if (count := _or_refused(quantities.parse_count, text)) is not None:
-        assert quantities.parse_count(f"{count:,}") == count
-    if (size := _or_refused(quantities.parse_bytes, text)) is not None:
+    if (count := _or_refused(parsing.parse_count, text)) is not None:
+        assert parsing.parse_count(f"{count:,}") == count
+    if (size := _or_refused(parsing.parse_bytes, text)) is not None:
         assert size >= 0
-    if moment := _or_refused(quantities.parse_time, text):
-        assert quantities.parse_time(moment.isoformat()) == moment
-    for limit, per in _or_refused(quantities.parse_rates, text) or ():
+    if moment := _or_refused(parsing.parse_time, text):
+        assert parsing.parse_time(moment.isoformat()) == moment
+    for limit, per in _or_refused(parsing.parse_rates, text) or ():
         assert limit >= 1
         assert per >= 0.001
 

@@ -10,7 +10,8 @@ from ...api import registry
 from ...limits import COUNTS, RATES, Limits, Rate
 from ...models import Queue
 from ...models.queue import FOREVER
-from ...quantities import parse_count, parse_rates, to_moment
+from ...parsing import parse_count, parse_rates
+from ...quantities import to_moment
 from ...store import move, queues
 from ...text import suggest
 from ..arguments import duration, future, typed

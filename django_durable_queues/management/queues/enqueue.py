@@ -84,7 +84,7 @@ class Enqueue(Subcommand):
         flags = self.flags
         if flags.values and flags.json_args is not None:
             raise misuse("Give arguments one by one or as --args, not both.")
-        workflow = registry.workflows[selection.declared_name(flags.name)]
+        workflow: Any = registry.workflows[selection.declared_name(flags.name)]
         options: Any = {name: getattr(flags, name, None) for name in Using.__annotations__}
         try:
             args, kwargs = flags.json_args or flags.values, flags.json_kwargs or {}

@@ -1,13 +1,12 @@
-"""Why a workflow is not running: the first of the claim's rules that holds it back."""
+"""The claim's rules, in its order. Each says whether it holds a workflow back."""
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ..models import ENDED
-from ..store.reports.situation import Entry, Process, Situation
-from .reasons import Reasons
+from ...models import ENDED
+from ...store.reports.situation import Entry, Process, Situation
+from .messages import Messages
 
 Code: TypeAlias = Literal[
     "paused",
@@ -28,28 +27,10 @@ Code: TypeAlias = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Why:
-    code: Code
-    # Plain text in the active language: the evidence, then the remedy.
-    message: str
-    # The ids of the other workflows that the message names.
-    related: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return self.message
-
-
 Finding: TypeAlias = tuple[Code, str] | None
 
 
-def explain(situation: Situation) -> Why:
-    say = Reasons(situation)
-    code, message = next(found for rule in RULES if (found := rule(situation, say)))
-    return Why(code, message, tuple(dict.fromkeys(say.related)))
-
-
-def _not_in_line(s: Situation, say: Reasons) -> Finding:
+def _not_in_line(s: Situation, say: Messages) -> Finding:
     state, due_at = s.workflow.state, s.workflow.due_at
     if state in ENDED:
         return "ended", say.ended()
@@ -64,7 +45,7 @@ def _not_in_line(s: Situation, say: Reasons) -> Finding:
     return "waiting", say.waiting() + besides
 
 
-def _paused(s: Situation, say: Reasons) -> Finding:
+def _paused(s: Situation, say: Messages) -> Finding:
     return ("paused", say.paused(s.paused_until)) if s.paused_until else None
 
 
@@ -72,7 +53,7 @@ def _serving(s: Situation) -> list[Process]:
     return [worker for worker in s.workers if worker.serves and worker.live and not worker.draining]
 
 
-def _unserved(s: Situation, say: Reasons) -> Finding:
+def _unserved(s: Situation, say: Messages) -> Finding:
     if not (serving := _serving(s)):
         return "no_worker", say.no_worker()
     if not any(s.workflow.name in worker.pools for worker in serving):
@@ -80,7 +61,7 @@ def _unserved(s: Situation, say: Reasons) -> Finding:
     return None
 
 
-def _out_of_turn(s: Situation, say: Reasons) -> Finding:
+def _out_of_turn(s: Situation, say: Messages) -> Finding:
     turn = s.turn
     # The next after a running workflow lacks only its slot, which the following rule reports.
     if turn is None or turn.id == s.workflow.id or (turn.state == "running" and not s.ahead):
@@ -93,7 +74,7 @@ def _on_queue(s: Situation) -> list[Entry]:
     return [each for each in s.running if each.queue == s.workflow.queue]
 
 
-def _no_shared_slot(s: Situation, say: Reasons) -> Finding:
+def _no_shared_slot(s: Situation, say: Messages) -> Finding:
     if s.key_room is not None and s.key_room <= 0:
         holders = [each for each in _on_queue(s) if each.key == s.workflow.key]
         return "partition_concurrency", say.partition_concurrency(holders)
@@ -102,14 +83,14 @@ def _no_shared_slot(s: Situation, say: Reasons) -> Finding:
     return None
 
 
-def _no_budget(s: Situation, say: Reasons) -> Finding:
+def _no_budget(s: Situation, say: Messages) -> Finding:
     own, of_key = s.budget.opens or 0, s.key_budget.opens or 0
     if own or of_key:
         return "rate_limit", say.rate_limit(max(own, of_key), of_key=of_key > own)
     return None
 
 
-def _no_worker_slot(s: Situation, say: Reasons) -> Finding:
+def _no_worker_slot(s: Situation, say: Messages) -> Finding:
     name, limit = s.workflow.name, s.limits.worker_concurrency
     able = {worker.id: worker for worker in _serving(s) if name in worker.pools}
     in_pool = [
@@ -147,7 +128,7 @@ def _least(*rooms: int | None) -> int:
     return min(room for room in rooms if room is not None)
 
 
-RULES: list[Callable[[Situation, Reasons], Finding]] = [
+RULES: list[Callable[[Situation, Messages], Finding]] = [
     _not_in_line,
     _paused,
     _unserved,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from django_durable_queues.quantities import (
+from django_durable_queues.parsing import (
     parse_bytes,
     parse_count,
     parse_rates,

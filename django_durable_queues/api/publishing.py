@@ -12,7 +12,7 @@ from ..durable.run import scope
 from ..durable.steps import once
 from ..store import messages
 from ..text import to_key
-from .context import running
+from .body import running
 
 
 def _report(name: str, write: Callable[[str, str, str], None], key: str, value: object) -> None:
