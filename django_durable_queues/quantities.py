@@ -32,8 +32,13 @@ def to_seconds(value: object, what: str, minimum: float = 0) -> float:
     return float(seconds)
 
 
+def to_time_limit(value: object) -> float | None:
+    """How long a body or a step may run."""
+    return None if value is None else to_seconds(value, "timeout", 0.001)
+
+
 def to_timeout(value: object) -> float | None:
-    """A caller may work out a timeout that has already passed."""
+    """How long to wait. A caller may work out a timeout that has already passed."""
     return None if value is None else max(0.0, to_seconds(value, "timeout", -MAX_SECONDS))
 
 

@@ -43,8 +43,9 @@ from django.dispatch import Signal
 
 import django_durable_queues as api
 from django_durable_queues import conf, signals, testing
+from django_durable_queues.api import schedules
+from django_durable_queues.api.local import LocalWorkflow
 from django_durable_queues.api.options import Using
-from django_durable_queues.api.schedules import Policies
 from django_durable_queues.api.steps import StepFunction
 from tests.support.examples import ROOT, Project, projects_of
 
@@ -117,13 +118,14 @@ def missing_from(page, names):
 
 
 def test_the_reference_has_every_public_name_and_option():
-    names = [*api.__all__, *testing.__all__, *Using.__annotations__, *Policies.__annotations__]
+    names = [*api.__all__, *testing.__all__, *Using.__annotations__]
+    names += schedules.Options.__annotations__
     names += [name for name, value in vars(signals).items() if isinstance(value, Signal)]
     for cls in (api.Handle, api.WorkflowQueue):
         names += [name for name in dir(cls) if not name.startswith("_")]
-    for cls in (api.WorkflowQueue, api.Workflow, StepFunction, api.Backoff, api.Rate):
+    for cls in (api.WorkflowQueue, LocalWorkflow, StepFunction, api.Backoff, api.Rate):
         names += inspect.signature(cls).parameters
-    assert missing_from("reference/api.md", names) - {"function", "unpack"} == set()
+    assert missing_from("reference/api.md", names) - {"function"} == set()
 
 
 def test_the_reference_has_every_setting_and_system_check():

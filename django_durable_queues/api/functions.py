@@ -1,11 +1,24 @@
-"""The names and signatures of the functions that users decorate."""
+"""The options, names and signatures of the functions that users decorate."""
 
 import inspect
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
+from ..quantities import Duration
 from ..text import to_name
+from .retries import Backoff, RetryOn
+
+
+class CommonOptions(TypedDict, total=False):
+    """What both `@workflow` and `@step` take."""
+
+    name: str
+    aliases: Iterable[str]
+    retries: int
+    backoff: Duration | Backoff
+    retry_on: RetryOn
+    timeout: Duration | None
 
 
 def dotted_path(function: Callable[..., Any]) -> str:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Coroutine, Iterable
 from functools import partial, update_wrapper
-from typing import Any, ParamSpec, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
+from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar, Unpack, overload
 
 from asgiref.sync import iscoroutinefunction
 
-from ..quantities import Duration, to_count, to_seconds
+from ..quantities import Duration, to_count, to_time_limit
 from ..store.finish import HOOK_OPTIONS, ID_PLACEHOLDER
 from . import registry
-from .functions import names_of
+from .functions import CommonOptions, names_of
 from .queues import WorkflowQueue
 from .retries import Backoff, Retries, RetryOn
 from .workflows import Call, Workflow, checked
@@ -19,7 +19,7 @@ R = TypeVar("R")
 Hook: TypeAlias = Workflow[[str], Any]
 
 
-class Local(Workflow[..., Any]):
+class LocalWorkflow(Workflow[..., Any]):
     """A function that workers can run."""
 
     def __init__(
@@ -42,9 +42,9 @@ class Local(Workflow[..., Any]):
         update_wrapper(self, function)
         super().__init__(names, function, queue)
         self.is_async = iscoroutinefunction(function)
-        self.retries = Retries.of(retries, backoff, retry_on)
+        self.retries = Retries(retries, backoff, retry_on)
         self.max_recoveries = to_count(max_recoveries, "max_recoveries", 0)
-        self.timeout = None if timeout is None else to_seconds(timeout, "timeout", 0.001)
+        self.timeout = to_time_limit(timeout)
         hooks = {"failed": on_failure, "cancelled": on_cancel}
         # Checked against the signature now, since nobody will be there to be told later.
         self.hooks = {state: _hook_call(hook) for state, hook in hooks.items() if hook}
@@ -57,15 +57,9 @@ def _hook_call(hook: Hook) -> Call[Any]:
     return hook.prepare(ID_PLACEHOLDER)
 
 
-class Options(TypedDict, total=False):
+class Options(CommonOptions, total=False):
     queue: WorkflowQueue | str
-    name: str
-    aliases: Iterable[str]
-    retries: int
-    backoff: Duration | Backoff
-    retry_on: RetryOn
     max_recoveries: int
-    timeout: Duration | None
     on_failure: Hook
     on_cancel: Hook
 
@@ -85,4 +79,5 @@ def workflow(function: Callable[P, R], /) -> Workflow[P, R]: ...
 def workflow(**options: Unpack[Options]) -> Decorator: ...
 def workflow(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
     """Declare a `def` or `async def` as a workflow."""
-    return partial(Local, **options) if function is None else Local(function, **options)
+    declare = partial(LocalWorkflow, **options)
+    return declare if function is None else declare(function)

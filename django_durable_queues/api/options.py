@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, TypedDict
 from uuid import UUID
 
-from ..quantities import Duration, to_count, to_moment, to_seconds
+from ..quantities import Duration, to_count, to_moment, to_seconds, to_time_limit
 from ..store.enqueue import Options, moment_options
 from ..text import suggest, to_key
 from .queues import WorkflowQueue, queue_name
@@ -48,7 +48,7 @@ READERS: dict[str, Callable[[Any], Options]] = {
     "partition_key": lambda value: {"partition_key": to_key(value, "partition_key")},
     "dedup_key": lambda value: {"dedup_key": to_key(value, "dedup_key")},
     "debounce": lambda value: {"debounce": to_seconds(value, "debounce", 0.001)},
-    "timeout": lambda value: {"timeout": to_seconds(value, "timeout", 0.001)},
+    "timeout": lambda value: {"timeout": to_time_limit(value)},
     "expires": lambda value: moment_options("expires", to_moment(value, "expires")),
     "labels": lambda value: {"labels": _labels(value)},
 }

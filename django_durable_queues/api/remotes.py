@@ -15,7 +15,7 @@ R = TypeVar("R")
 def _anything(*args: Any, **kwargs: Any) -> Any: ...
 
 
-class Remote(Workflow[P, R]):
+class RemoteWorkflow(Workflow[P, R]):
     """It is not among the registry's workflows, so no worker here claims it."""
 
     def __init__(self, name: str, queue: WorkflowQueue | str, signature: Callable[P, Any]) -> None:
@@ -55,4 +55,4 @@ def remote(
     signature: Callable[..., Any] = _anything,
 ) -> Workflow[..., Any]:
     """A workflow by its name. Arguments are checked against `signature`, which is never called."""
-    return Remote(name, queue, signature)
+    return RemoteWorkflow(name, queue, signature)

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 from ..quantities import Duration, to_count, to_seconds
 
@@ -45,18 +45,14 @@ class Backoff:
         return full * (1 - (0.5 if self.jitter is True else self.jitter) * random.random())
 
 
-@dataclass(frozen=True)
 class Retries:
-    limit: int
-    backoff: Backoff
-    accepts: Callable[[BaseException], bool]
-
-    @classmethod
-    def of(cls, retries: int, backoff: Duration | Backoff, retry_on: RetryOn) -> Self:
+    def __init__(self, retries: int, backoff: Duration | Backoff, retry_on: RetryOn) -> None:
         if not isinstance(backoff, Backoff):
             seconds = to_seconds(backoff, "backoff")
             backoff = Backoff(seconds, 1, seconds, 0)
-        return cls(to_count(retries, "retries", 0), backoff, _predicate(retry_on))
+        self.limit = to_count(retries, "retries", 0)
+        self.backoff = backoff
+        self.accepts = _predicate(retry_on)
 
     def delay(self, error: BaseException, used: int) -> float | None:
         """Seconds until the next try, or None if this error is final."""

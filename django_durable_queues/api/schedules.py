@@ -21,7 +21,7 @@ from .workflows import Workflow
 W = TypeVar("W", bound=Workflow[..., Any])
 
 
-class Policies(TypedDict, total=False):
+class Options(TypedDict, total=False):
     timezone: str | ZoneInfo | None
     catch_up: Literal["latest", "all", "none"] | bool
     overlap: Literal["allow", "skip"] | bool
@@ -70,13 +70,11 @@ def _define(
     return lambda: Definition(options=workflow.columns, **fixed)  # type: ignore[typeddict-item]
 
 
-def schedule(
-    cron: str, *, name: str | None = None, **policies: Unpack[Policies]
-) -> Callable[[W], W]:
+def schedule(cron: str, *, name: str | None = None, **options: Unpack[Options]) -> Callable[[W], W]:
     """Enqueue the workflow below at each tick, with the scheduled time as its first argument."""
 
     def declare(workflow: W) -> W:
-        definition = _define(workflow, cron, **policies)
+        definition = _define(workflow, cron, **options)
         workflow.schedule_count += 1
         number = f" #{workflow.schedule_count}" if workflow.schedule_count > 1 else ""
         key = workflow.name + number if name is None else to_name(name, "A schedule's name")
@@ -96,17 +94,17 @@ def _refuse_declared(name: str) -> None:
 
 
 def set_schedule(
-    name: str, workflow: Workflow[..., Any], cron: str, **policies: Unpack[Policies]
+    name: str, workflow: Workflow[..., Any], cron: str, **options: Unpack[Options]
 ) -> None:
     """Create or replace a schedule. It commits with the caller's transaction."""
     _refuse_declared(to_name(name, "A schedule's name"))
-    schedules.put(name, _define(workflow, cron, **policies)(), declared=False)
+    schedules.put(name, _define(workflow, cron, **options)(), declared=False)
 
 
 async def aset_schedule(
-    name: str, workflow: Workflow[..., Any], cron: str, **policies: Unpack[Policies]
+    name: str, workflow: Workflow[..., Any], cron: str, **options: Unpack[Options]
 ) -> None:
-    await to_async(set_schedule)(name, workflow, cron, **policies)
+    await to_async(set_schedule)(name, workflow, cron, **options)
 
 
 def delete_schedule(name: str) -> bool:
@@ -120,7 +118,7 @@ async def adelete_schedule(name: str) -> bool:
 
 
 def trigger_schedule(name: str) -> Handle[Any]:
-    """Run a schedule's workflow now, whatever its ticks and policies."""
+    """Run a schedule's workflow now, whatever its ticks and options."""
     registry.discover()
     name = to_name(name, "A schedule's name")
     if name in registry.schedules and not Schedule.objects.filter(name=name).exists():

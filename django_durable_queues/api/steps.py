@@ -14,7 +14,6 @@ from typing import (
     ParamSpec,
     Protocol,
     Self,
-    TypedDict,
     TypeVar,
     Unpack,
     overload,
@@ -29,11 +28,11 @@ from ..durable.io import AWAITING, BLOCKING, drive
 from ..durable.operation import Operation, refuse_in_transaction
 from ..durable.run import Scope, scope
 from ..durable.steps import Policy, perform
-from ..quantities import Duration, to_seconds
+from ..quantities import Duration, to_time_limit
 from ..store import db
 from ..text import to_key
 from . import registry
-from .functions import names_of
+from .functions import CommonOptions, names_of
 from .retries import Backoff, Retries, RetryOn
 
 P = ParamSpec("P")
@@ -72,8 +71,8 @@ class StepFunction(Generic[P, R]):
                     f"The step {self.name} is async, and Django has no async transactions. For "
                     "atomic=True make it a def, and call it with sync_to_async."
                 )
-        seconds = None if timeout is None else to_seconds(timeout, "timeout", 0.001)
-        self.policy = Policy(Retries.of(retries, backoff, retry_on).delay, seconds, bool(atomic))
+        delay = Retries(retries, backoff, retry_on).delay
+        self.policy = Policy(delay, to_time_limit(timeout), bool(atomic))
         registry.add(registry.steps, "step", self)
 
     def __repr__(self) -> str:
@@ -165,13 +164,7 @@ async def _await_in(inner: Scope, call: Callable[[], Any]) -> Any:
         return await call()
 
 
-class Options(TypedDict, total=False):
-    name: str
-    aliases: Iterable[str]
-    retries: int
-    backoff: Duration | Backoff
-    retry_on: RetryOn
-    timeout: Duration | None
+class Options(CommonOptions, total=False):
     atomic: bool
 
 

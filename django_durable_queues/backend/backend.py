@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -13,18 +12,18 @@ from django.tasks.exceptions import InvalidTask, TaskResultDoesNotExist
 from django.tasks.signals import task_enqueued
 from django.utils import timezone
 
-from ..api import enqueue_many, registry
+from ..api import registry
 from ..api.handles import parse_id
-from ..api.retries import Backoff, Retries
 from ..api.sharing import to_async
+from ..api.workflows import enqueue_many
 from ..durable.fingerprint import fingerprint
 from ..durable.run import in_body
 from ..durable.steps import once
 from ..exceptions import UnknownQueue, WorkflowNotFound
-from ..quantities import to_count, to_seconds
-from ..text import suggest, to_name
+from ..text import to_name
 from . import results, tasks
-from .tasks import POLICIES, DurableTask, TaskWorkflow
+from .params import errors, read_options, read_queues
+from .tasks import DurableTask, TaskWorkflow
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -38,11 +37,11 @@ class DurableBackend(BaseTaskBackend):
         self.params = params
         # What is wrong with these is for `check` to say, so that the project still imports.
         self.listed: list[str] | None = []
-        self.policies: dict[str, Any] = {}
+        self.defaults: dict[str, Any] = {}
         with suppress(TypeError, ValueError):
-            self.listed = _queues(params)
+            self.listed = read_queues(params)
         with suppress(TypeError, ValueError):
-            self.policies = _policies(params)
+            self.defaults = read_options(params)
         super().__init__(alias, {**params, "QUEUES": self.listed or []})
         registry.implied.update(self.queues)
 
@@ -56,7 +55,7 @@ class DurableBackend(BaseTaskBackend):
         known = tasks.known.get(task.func)
         try:
             # The options change under override_settings.
-            if known is None or (known.alias == self.alias and known.defaults != self.policies):
+            if known is None or (known.alias == self.alias and known.defaults != self.defaults):
                 self._register(tasks.declaration(task))
         except (TypeError, ValueError) as error:
             raise InvalidTask(f"{task.module_path}: {error}") from None
@@ -65,7 +64,7 @@ class DurableBackend(BaseTaskBackend):
         own = task.backend == self.alias
         if own and self.listed == []:
             registry.implied.add(to_name(task.queue_name, "A queue's name"))
-        TaskWorkflow(task, self, task.queue_name if own else registry.DEFAULT, self.policies)
+        TaskWorkflow(task, self, task.queue_name if own else registry.DEFAULT, self.defaults)
 
     def enqueue(self, task: Task[P, R], args: Any, kwargs: Any) -> TaskResult[P, R]:
         self.validate_task(task)
@@ -107,49 +106,7 @@ class DurableBackend(BaseTaskBackend):
         return await to_async(self.get_result)(result_id)
 
     def check(self, **kwargs: Any) -> list[Error]:
-        return list(self._errors())
-
-    def _errors(self) -> Iterator[Error]:
-        where = f"TASKS[{self.alias!r}]"
-        for key, read, hint in [
-            ("QUEUES", _queues, 'Give a list of names, such as ["default", "emails"].'),
-            ("OPTIONS", _policies, f"Give a dict with any of: {', '.join(POLICIES)}."),
-        ]:
-            try:
-                read(self.params)
-            except (TypeError, ValueError) as error:
-                message = f"{where}[{key!r}] is invalid. {error}"
-                yield Error(message, hint=hint, id="durable_queues.E011")
-        known = ["BACKEND", "OPTIONS", "QUEUES"]
-        for key in self.params.keys() - known:
-            message = f"{where}[{key!r}] is not a setting of DurableBackend."
-            yield Error(message, hint=suggest(str(key), known), id="durable_queues.E011")
-
-
-def _queues(params: dict[str, Any]) -> list[str] | None:
-    if (queues := params.get("QUEUES")) is None:
-        return None
-    if not isinstance(queues, list | tuple | set | frozenset):
-        raise TypeError(f"It must be a list, not {queues!r:.80}.")
-    return [to_name(getattr(queue, "name", queue), "A queue's name") for queue in queues]
-
-
-def _policies(params: dict[str, Any]) -> dict[str, Any]:
-    options = params.get("OPTIONS", {})
-    if not isinstance(options, dict):
-        raise TypeError(f"It must be a dict, not {options!r:.80}.")
-    given = {str(key).lower(): value for key, value in options.items() if value is not None}
-    for key in given.keys() - POLICIES:
-        raise ValueError(f"{key!r} is not an option. {suggest(key, POLICIES)}")
-    # Settings load before the apps do, so they cannot import Backoff.
-    if isinstance(given.get("backoff"), dict):
-        given["backoff"] = Backoff(**given["backoff"])
-    Retries.of(
-        given.get("retries", 0), given.get("backoff", Backoff()), given.get("retry_on", Exception)
-    )
-    to_count(given.get("max_recoveries", 0), "max_recoveries", 0)
-    to_seconds(given.get("timeout", 1), "timeout", 0.001)
-    return given
+        return list(errors(self.alias, self.params))
 
 
 def _adopt(name: str) -> None:

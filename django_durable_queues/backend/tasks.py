@@ -17,15 +17,17 @@ from django.tasks.backends.base import BaseTaskBackend
 from django.utils.json import normalize_json
 
 from .. import discovery
-from ..api import Backoff, Handle, Workflow, current, registry
-from ..api.local import Local
-from ..api.retries import RetryOn
+from ..api import registry
+from ..api.body import current
+from ..api.handles import Handle
+from ..api.local import LocalWorkflow
+from ..api.retries import Backoff, RetryOn
+from ..api.workflows import Workflow
 from ..models import ENDED
 from ..quantities import Duration
 from ..signals import workflow_finished
 from . import results
-
-POLICIES = ("retries", "backoff", "retry_on", "timeout", "max_recoveries")
+from .params import OPTIONS
 
 known: dict[Callable[..., Any], TaskWorkflow] = {}
 
@@ -46,14 +48,14 @@ class DurableTask(AnyTask):
     max_recoveries: int | None = None
 
 
-class TaskWorkflow(Local):
+class TaskWorkflow(LocalWorkflow):
     def __init__(
         self, task: AnyTask, backend: BaseTaskBackend, queue: str, defaults: dict[str, Any]
     ) -> None:
         self.task, self.defaults = task, defaults
         self.alias, self.sender = backend.alias, type(backend)
         self.variants: dict[tuple[str, int], Workflow[..., Any]] = {}
-        own = {name: given for name in POLICIES if (given := getattr(task, name, None)) is not None}
+        own = {name: given for name in OPTIONS if (given := getattr(task, name, None)) is not None}
         super().__init__(self._body(), queue=queue, **defaults | own)
         known[task.func] = self
 

@@ -10,8 +10,10 @@ from django.conf import settings
 from django.utils import timezone
 
 from .. import arguments
-from ..api import Handle, Workflow, WorkflowQueue, registry
-from ..api.queues import queue_name
+from ..api import registry
+from ..api.handles import Handle
+from ..api.queues import WorkflowQueue, queue_name
+from ..api.workflows import Workflow
 from ..models import WorkflowStatus
 from ..quantities import Duration, to_moment, to_seconds
 from ..store import testing

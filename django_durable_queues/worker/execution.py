@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any, Protocol
 
 from .. import arguments, carriers, conf, values
-from ..api import Handle, registry
+from ..api import registry
+from ..api.handles import Handle
 from ..durable.history import Site
 from ..durable.run import Interrupted, Run, Saving, Scope, Waiting, scope
 from ..exceptions import ReplayDiverged, Retry

@@ -6,7 +6,8 @@ from django.db import OperationalError, connections
 from django.db.migrations.executor import MigrationExecutor
 
 from ... import conf
-from ...api import UnknownQueue, registry
+from ...api import registry
+from ...exceptions import UnknownQueue
 from ...store import db
 from ...store.connections import sessions
 from ...worker import log

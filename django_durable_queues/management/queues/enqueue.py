@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 
 from django.core.management.base import CommandError
 
-from ...api import Handle, registry
+from ...api import registry
+from ...api.handles import Handle
 from ...api.options import Using
 from ...exceptions import WorkflowCancelled, WorkflowFailed
 from ...text import shorten

@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import OuterRef, Subquery
 
 from ... import arguments, values
-from ...api import Handle, get_handle
+from ...api.handles import Handle, get_handle
 from ...models import Failure, Step, WorkflowStatus
 from ...store.checkpoints import timeline
 from ...text import printable
