@@ -5,11 +5,16 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
+from django.utils.translation import gettext as _
+
+from .parsing import parse_count, parse_rates
 from .quantities import MAX_COUNT, Duration, to_count, to_seconds
 from .text import suggest
 
 COUNTS = ("concurrency", "worker_concurrency", "host_concurrency", "partition_concurrency")
 RATES = ("rate_limit", "partition_rate_limit")
+# Those that an operator can override.
+NAMES = COUNTS + RATES
 
 
 @dataclass(frozen=True, init=False)
@@ -71,6 +76,16 @@ class Limits:
         """How many of one key may run at once."""
         return 1 if self.ordered else self.partition_concurrency or MAX_COUNT
 
+    @property
+    def names(self) -> list[str]:
+        """The limits that a queue like this can have."""
+        return [name for name in NAMES if self.partitioned or not name.startswith("partition_")]
+
+    def text(self, name: str) -> str:
+        """One limit as `parse_limit` takes it. Empty if it is not set."""
+        value = getattr(self, name)
+        return "+".join(map(str, value)) if name in RATES else str(value or "")
+
     def _given(self) -> dict[str, Any]:
         return {f.name: value for f in fields(self) if (value := getattr(self, f.name))}
 
@@ -98,17 +113,18 @@ class Limits:
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
         """These limits under stored overrides, less those that a deploy has since ruled out."""
-        return replace(self, **_loaded({n: v for n, v in overrides.items() if not self.bars(n, v)}))
+        loaded = _loaded(overrides)
+        return replace(self, **{n: v for n, v in loaded.items() if not self.bars(n, v)})
 
     def bars(self, name: str, value: object) -> str | None:
         """Why this limit cannot be overridden with this value, if it cannot."""
-        if name not in COUNTS + RATES:
-            return f"{name!r} is not a limit. {suggest(name, COUNTS + RATES)}"
-        if name.startswith("partition_") and not self.partitioned:
-            return f"{name} needs keys, and only code can give a queue those."
+        if name not in NAMES:
+            return f"{_('%r is not a limit.') % name} {suggest(name, NAMES)}"
+        if name not in self.names:
+            return _("%s needs keys, and only code can give a queue those.") % name
         keeps_order = "partition_concurrency" if self.partitioned else "concurrency"
         if self.ordered and name == keeps_order and value != 1:
-            return f"{name} must stay 1, because the queue is ordered."
+            return _("%s must stay 1, because the queue is ordered.") % name
         return None
 
     def contradictions(self) -> Iterator[str]:
@@ -131,13 +147,21 @@ class Limits:
 
     def __str__(self) -> str:
         parts = [
-            name
-            if value is True
-            else f"{name}={'+'.join(map(str, value)) if name in RATES else value}"
-            for name, value in self._given().items()
+            f"{name}={self.text(name)}" if name in NAMES else name
+            for name in self._given()
             if name != "partitioned"
         ]
         return ", ".join(parts) or "no limit"
+
+
+def parse_limit(name: str, text: str) -> int | list[Rate] | None:
+    """One limit as a person types it. None is no limit."""
+    word = text.strip().casefold()
+    if word in ("none", "unlimited", _("none").casefold()):
+        return None
+    if word == "0":
+        raise ValueError(_("A limit is at least 1. To start nothing, pause the queue."))
+    return [Rate(*each) for each in parse_rates(text)] if name in RATES else parse_count(text)
 
 
 def to_stored(name: str, value: Any) -> Any:
@@ -148,7 +172,9 @@ def to_stored(name: str, value: Any) -> Any:
 
 
 def _loaded(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the limits that only a later release knows, which may be deployed beside this one."""
     return {
         name: tuple(Rate(*rate) for rate in value) if name in RATES else value
         for name, value in stored.items()
+        if name in Limits.__annotations__
     }

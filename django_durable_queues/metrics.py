@@ -74,7 +74,7 @@ GAUGES = [
     Gauge(
         "held_back",
         "1 for what keeps the backlog from starting, by the codes of why().",
-        lambda load: [(load.binds, 1)] if load.binds else [],
+        lambda load: [(load.held_back, 1)] if load.held_back else [],
         ("code",),
     ),
 ]

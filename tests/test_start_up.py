@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.fleet import ROOT
+from tests.support.fleet import ROOT, environment
 
 # The database has no name, so a query would raise.
 SCRIPT = """
@@ -39,3 +39,10 @@ print(detector.changes(loader.graph))
 def test_it_makes_no_query_and_needs_no_migration_under_another_default_key(field):
     output = subprocess.check_output([sys.executable, "-c", SCRIPT, field], cwd=ROOT, text=True)
     assert output == "{}\n"
+
+
+def test_the_admin_loads_its_pages_and_the_api_only_when_they_are_used():
+    script = "import sys, django; django.setup(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=environment())
+    ours = {name.removeprefix("django_durable_queues.") for name in loaded.decode().split()}
+    assert ours & {"admin", "admin.pages", "api.public", "durable"} == {"admin"}

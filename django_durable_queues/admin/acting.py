@@ -1,6 +1,6 @@
 """The pages that act on one workflow, on a selection, or on all that a filter matches."""
 
-from functools import partial
+from functools import partial, partialmethod
 from typing import Any, cast
 
 from django import forms
@@ -16,9 +16,8 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from ..models import WorkflowStatus
-from ..store import bulk
+from ..store import bulk, clock
 from ..store.fork import fork
-from ..store.reports import details
 from . import display
 from .actions import ACTIONS, Action, advance
 from .base import ReadOnlyAdmin
@@ -53,17 +52,10 @@ class WorkflowActions(ReadOnlyAdmin):
     # The last takes the place of the admin's own, which would delete a workflow in any state.
     actions = tuple(map(_on_list, ACTIONS))
 
-    def has_retry_permission(self, request: HttpRequest) -> bool:
-        return self.may(request, "retry")
-
-    def has_run_permission(self, request: HttpRequest) -> bool:
-        return self.may(request, "run")
-
-    def has_fork_permission(self, request: HttpRequest) -> bool:
-        return self.may(request, "fork")
-
-    def has_cancel_permission(self, request: HttpRequest) -> bool:
-        return self.may(request, "cancel")
+    has_retry_permission = partialmethod(ReadOnlyAdmin.may, verb="retry")
+    has_run_permission = partialmethod(ReadOnlyAdmin.may, verb="run")
+    has_fork_permission = partialmethod(ReadOnlyAdmin.may, verb="fork")
+    has_cancel_permission = partialmethod(ReadOnlyAdmin.may, verb="cancel")
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.may(request, "delete")
@@ -86,7 +78,7 @@ class WorkflowActions(ReadOnlyAdmin):
         if not (allowed := self.allowed(request)):
             return []
         applies = WorkflowStatus.objects.filter(id=row.id).values_list(
-            *(ExpressionWrapper(action.applies, BooleanField()) for action in allowed)
+            *(ExpressionWrapper(action.does.applies, BooleanField()) for action in allowed)
         )
         return [
             (action, self.url(WorkflowStatus, action.verb, row.id))
@@ -145,12 +137,12 @@ class WorkflowActions(ReadOnlyAdmin):
             raise PermissionDenied
         matching = self.matching(request)
         back = self.list_url(WorkflowStatus) + matching.get_query_string()
-        rows = matching.queryset.filter(action.applies)
+        rows = matching.queryset.filter(action.does.applies)
         if matching.errors:
             return HttpResponseRedirect(back)
         if request.method != "POST":
             total = rows.order_by().values("id")[: MAX_COUNTED + 1].count()
-            hidden = [("began", details.now().isoformat())]
+            hidden = [("began", clock.now().isoformat())]
             return self._ask(
                 request,
                 action,
@@ -163,7 +155,7 @@ class WorkflowActions(ReadOnlyAdmin):
         form = Place(request.POST)
         if not form.is_valid():
             raise BadRequest(form.errors.as_text())
-        began = form.cleaned_data["began"] or details.now()
+        began = form.cleaned_data["began"] or clock.now()
         rank, seen, changed = advance(
             action, rows, _step(request), began, form.cleaned_data["rank"]
         )

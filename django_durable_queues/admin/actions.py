@@ -1,19 +1,15 @@
 """What can be done to workflows, and how a request does a bounded part of it."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext_lazy
 
-from ..models import ENDED, State
+from ..models import ENDED
 from ..store import bulk
-from ..store.cancel import CANCELLABLE
-from ..store.fork import fork
 
 # One request takes on at most this many, and starts no batch after this many seconds.
 PER_REQUEST = 20_000
@@ -24,34 +20,22 @@ class Action(NamedTuple):
     # Also its address, and the start of its permission's name.
     verb: str
     label: Any
-    # The states whose lists offer it, and exactly what it applies to.
+    # The states whose lists offer it.
     states: Collection[str]
-    applies: Q
-    run: Callable[..., Iterator[bulk.Progress]]
+    does: bulk.Action
     explanation: Any
     done: Any
     # Whether it is confirmed even for one workflow, and whether that is because it destroys.
     asks: bool = False
     destroys: bool = False
-    # Whether `run` takes a step, as the user typed it.
+    # Whether it takes a step, as the user typed it.
     takes_step: bool = False
     batch: int = bulk.BATCH
 
     def on(self, workflows: bulk.Workflows, step: str) -> int:
         """Do it to a batch, and return how many that changed."""
-        return bulk.complete(self.run(workflows, *[step] * self.takes_step)).changed
-
-
-def _fork_all(workflows: bulk.Workflows, step: str) -> Iterator[bulk.Progress]:
-    def fork_each(batch: bulk.Workflows) -> int:
-        forked = 0
-        for id in batch.values_list("id", flat=True):
-            # One that never came to the step is left out.
-            with suppress(ValueError):
-                forked += bool(fork(str(id), step))
-        return forked
-
-    return bulk.in_batches(workflows, fork_each)
+        options = {"step": step} if self.takes_step else {}
+        return bulk.complete(self.does(workflows, **options)).changed
 
 
 ACTIONS = [
@@ -59,7 +43,6 @@ ACTIONS = [
         "retry",
         _("Retry"),
         ("failed", "cancelled"),
-        Q(state__in=["failed", "cancelled"]),
         bulk.retry,
         _("Failed and cancelled workflows are enqueued again, and resume after their last step."),
         ngettext_lazy("Retried %(count)d workflow.", "Retried %(count)d workflows.", "count"),
@@ -68,7 +51,6 @@ ACTIONS = [
         "run",
         _("Run now"),
         ("delayed",),
-        Q(state="delayed"),
         bulk.run_now,
         _("Delayed workflows join the line at once. The queue's limits still apply."),
         ngettext_lazy(
@@ -79,8 +61,7 @@ ACTIONS = [
         "fork",
         _("Fork"),
         ENDED,
-        Q(state__in=State.values),
-        _fork_all,
+        bulk.fork,
         _(
             "A copy is enqueued that keeps the steps before the given one, and runs that one and "
             "all later ones again. The original stays as it is. One without that step is left out."
@@ -94,7 +75,6 @@ ACTIONS = [
         "cancel",
         _("Cancel"),
         ("enqueued", "delayed", "running", "waiting"),
-        CANCELLABLE & Q(cancelling=False),
         bulk.cancel,
         _(
             "Workflows that have not ended are cancelled, with their children. "
@@ -108,7 +88,6 @@ ACTIONS = [
         "delete",
         _("Delete"),
         ENDED,
-        Q(state__in=ENDED, holds_turn=False),
         bulk.delete,
         _(
             "Ended workflows are deleted for good, with their steps, errors and messages. "

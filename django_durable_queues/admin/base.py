@@ -1,8 +1,7 @@
 """What the pages share."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
 from django.contrib.admin.utils import quote, unquote
@@ -18,7 +17,6 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from .. import conf
-from ..exceptions import WorkflowNotFound
 from ..models import WorkflowStatus
 from . import display
 
@@ -31,12 +29,6 @@ else:
 TEMPLATES = "admin/durable_queues/"
 # Marks the requests with which an open page refreshes itself.
 REFRESH_HEADER = "X-Durable-Queues-Refresh"
-
-
-class Link(NamedTuple):
-    text: object
-    # None if the reader may not view it.
-    url: str | None = None
 
 
 def time_field(model: type[Model], name: str, label: Any = None) -> Callable[..., str]:
@@ -143,17 +135,6 @@ class ReadOnlyAdmin(ModelAdmin):
 
         return self.route(f"<path:object_id>/{name}/", name, checked)
 
-    def why(self, id: object) -> str | None:
-        """Why a workflow is not running, with links to those that hold it back."""
-        # Here, since the admin is imported at start-up and this loads most of the package.
-        from ..api.handles import Handle
-
-        try:
-            why = Handle(str(id)).why()
-        except WorkflowNotFound:
-            return None
-        return display.linked(why.message, partial(self.detail_url, WorkflowStatus), why.related)
-
     def report(self, request: HttpRequest, row: Model, message: str) -> None:
         """Tell the user and the admin's log what was done."""
         self.log_change(request, row, message)
@@ -181,8 +162,13 @@ class ReadOnlyAdmin(ModelAdmin):
     def detail_url(self, model: type[Model], pk: object) -> str:
         return self.url(model, "change", pk)
 
-    def link(self, request: HttpRequest, model: type[Model], pk: object, text: object) -> Link:
-        return Link(text, self.detail_url(model, pk) if self.may_view(request, model) else None)
+    def link(self, request: HttpRequest, model: type[Model], pk: object, text: object) -> str:
+        """Only the text, if the reader may not view the row."""
+        url = self.detail_url(model, pk) if self.may_view(request, model) else None
+        return display.link(text, url)
+
+    def workflow_link(self, row: WorkflowStatus) -> str:
+        return display.link(display.workflow(row), self.detail_url(WorkflowStatus, row.id))
 
     def url(self, model: type[Model], view: str, /, *keys: object, **query: Any) -> str:
         name = f"admin:{model._meta.app_label}_{model._meta.model_name}_{view}"

@@ -10,7 +10,8 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from ..store.reports import listing
+from ..store.bulk import Workflows
+from ..store.reports import filters, listing
 from . import display
 
 BEFORE_VAR = "before"
@@ -87,7 +88,7 @@ class WorkflowChangeList(Matching):
         self.queryset = self._bounded(self.queryset)
         ChangeList.get_results(self, request)
 
-    def _bounded(self, matching: listing.Workflows) -> listing.Workflows:
+    def _bounded(self, matching: Workflows) -> Workflows:
         for spec in self.filter_specs:
             if spec.indexed and spec.parsed:
                 ids = listing.ids_by_index([spec.condition(spec.parsed)])
@@ -108,7 +109,7 @@ class WorkflowChangeList(Matching):
         if before or not self.terms:
             return rows
         # What an index finds is shown at once, however old it is.
-        ids = listing.ids_by_index(listing.search(self.terms)[1])
+        ids = listing.ids_by_index(filters.indexed_search(self.terms))
         recent = rows.values_list("id", flat=True)[: listing.MAX_LISTED]
         return matching.filter(id__in=[*ids, *recent])
 

@@ -1,9 +1,9 @@
 """Values as a page shows them."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from datetime import datetime, timedelta
-from pprint import pformat
+from typing import NamedTuple
 
 from django.utils.formats import date_format, number_format
 from django.utils.html import format_html, format_html_join
@@ -12,16 +12,27 @@ from django.utils.text import Truncator
 from django.utils.timezone import is_aware, localtime
 from django.utils.translation import gettext as _
 
-from .. import arguments, values
+from .. import readable
 from ..limits import Limits
 from ..models import WorkflowStatus
+from ..readable import duration
 from ..store.reports.counts import Count
 from ..text import printable, shorten
 
 ID = r"[0-9a-f]{8}-[0-9a-f-]{27}"
-MAX_SHOWN = 10_000
-# Laying out a longer value would take seconds, only for most of it to be cut.
-MAX_DECODED = 100_000
+
+
+class Table(NamedTuple):
+    """A section of a page, for `table.html`."""
+
+    id: str
+    title: object
+    headings: Sequence[object]
+    rows: Sequence[Sequence[object]]
+    # What it says in place of rows, and under them.
+    empty: object = ""
+    note: object = ""
+    figures: bool = False
 
 
 def badge(kind: str, label: object) -> str:
@@ -64,7 +75,7 @@ def summary(text: str, length: int = 200) -> str:
     return line(" ".join(map(str.strip, text[: 10 * length].splitlines())), length)
 
 
-def block(text: str, length: int = MAX_SHOWN) -> str:
+def block(text: str, length: int = readable.MAX_SHOWN) -> str:
     shown = printable(shorten(text, length), keep="\n\t")
     return format_html('<pre class="dq-text">{}</pre>', shown)
 
@@ -89,26 +100,7 @@ def rate(per_second: float) -> str:
 
 
 def count(count: Count) -> str:
-    if count.exact:
-        return number(count.value)
-    # A sample is good for two digits at most.
-    return f"≈\N{NO-BREAK SPACE}{number(round(count.value, 2 - len(str(count.value))))}"
-
-
-def duration(length: timedelta) -> str:
-    minutes, seconds = divmod(max(int(length.total_seconds()), 0), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    parts = {"days": days, "hours": hours, "minutes": minutes, "seconds": seconds}
-    if days:
-        text = _("%(days)d d %(hours)d h") if hours else _("%(days)d d")
-    elif hours:
-        text = _("%(hours)d h %(minutes)d min") if minutes else _("%(hours)d h")
-    elif minutes:
-        text = _("%(minutes)d min %(seconds)d s") if seconds else _("%(minutes)d min")
-    else:
-        text = _("%(seconds)d s")
-    return text % parts
+    return ("" if count.exact else "≈\N{NO-BREAK SPACE}") + number(count.rounded)
 
 
 def seconds(length: float) -> str:
@@ -147,41 +139,18 @@ def limits(limits: Limits) -> str:
     return str(limits) if limits.to_json() else _("no limit")
 
 
-def stored_result(text: str) -> str:
-    return _stored(text, lambda: _python(values.decode(text)))
-
-
 def short_value(text: str, length: int) -> str:
     """As plain text, from the first characters of a stored value that has `length` in all."""
     if len(text) < length:
         return f"{text} " + _("[%(count)s characters cut]") % {"count": number(length - len(text))}
-    try:
-        return _python(values.decode(text))
-    except (ValueError, LookupError):
-        return text
+    return readable.value(text) or text
 
 
-def stored_arguments(text: str) -> str:
-    def one_per_line() -> str:
-        args, kwargs = arguments.decode(text)
-        lines = [*map(_python, args), *(f"{name}={_python(v)}" for name, v in kwargs.items())]
-        return ",\n".join(lines) or "()"
-
-    return _stored(text, one_per_line)
-
-
-def _python(value: object) -> str:
-    return pformat(value, sort_dicts=False)
-
-
-def _stored(text: str, decode: Callable[[], str]) -> str:
-    if len(text) > MAX_DECODED:
-        return _as_stored(text, _("This value is large, so it is shown shortened and as stored."))
-    try:
-        return block(decode())
-    except (ValueError, LookupError):
-        return _as_stored(text, _("This value cannot be decoded here, so it is shown as stored."))
-
-
-def _as_stored(text: str, reason: str) -> str:
+def stored(text: str, show: Callable[[str], str | None]) -> str:
+    if (shown := show(text)) is not None:
+        return block(shown)
+    if len(text) > readable.MAX_DECODED:
+        reason = _("This value is large, so it is shown shortened and as stored.")
+    else:
+        reason = _("This value cannot be decoded here, so it is shown as stored.")
     return format_html('{}<span class="dq-note">{}</span>', block(text), reason)

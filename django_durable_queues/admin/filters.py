@@ -6,13 +6,14 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import admin
-from django.db.models import Exists, Func, OuterRef, Q, QuerySet, TextField
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from ..api import registry
-from ..models import Failure, Queue, State, Worker
+from ..models import State
 from ..parsing import parse_time
+from ..store.reports import filters
 from . import display
 from .base import TEMPLATES
 
@@ -82,7 +83,7 @@ class QueueFilter(NameFilter):
     parameter_name = lookup = "queue"
 
     def names(self) -> Iterable[str]:
-        return [*registry.queues, *Queue.objects.values_list("name", flat=True)]
+        return [*registry.queues, *filters.queue_names()]
 
 
 class ServedQueueFilter(QueueFilter):
@@ -94,8 +95,7 @@ class WorkflowNameFilter(NameFilter):
     parameter_name = lookup = "name"
 
     def names(self) -> Iterable[str]:
-        keys = Func("workflows", function="jsonb_object_keys", output_field=TextField())
-        return [*registry.workflows, *Worker.objects.values_list(keys, flat=True).distinct()]
+        return [*registry.workflows, *filters.workflow_names()]
 
 
 class StateFilter(Filter):
@@ -152,7 +152,7 @@ class LabelFilter(TypedFilter):
     indexed = True
 
     def condition(self, value: str) -> Q:
-        return Q(labels__contains=[value], labels__isnull=False)
+        return filters.labelled(value)
 
 
 class KeyFilter(TypedFilter):
@@ -171,8 +171,7 @@ class ErrorFilter(TypedFilter):
     linked = True
 
     def condition(self, value: str) -> Q:
-        last = Failure.objects.filter(workflow=OuterRef("id"), attempt=OuterRef("attempt"))
-        return Q(Exists(last.filter(error_type=value)), state="failed")
+        return filters.failed_with(value)
 
 
 class ParentFilter(TypedFilter):

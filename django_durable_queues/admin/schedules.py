@@ -9,8 +9,8 @@ from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from .. import readable
 from ..models import Schedule, State, WorkflowStatus
-from ..store import schedules
 from . import display
 from .base import ReadOnlyAdmin, time_field
 
@@ -58,6 +58,9 @@ class ScheduleAdmin(ReadOnlyAdmin):
         return {"run_url": self.may(request, "run") and self.url(Schedule, "run", schedule.name)}
 
     def run(self, request: HttpRequest, schedule: Schedule) -> None:
+        # Here, since at start-up it would load the cron parser.
+        from ..store import schedules
+
         if id := schedules.trigger(schedule.name):
             message = _("Enqueued a run of “%(schedule)s”: workflow %(id)s.")
             self.report(request, schedule, message % {"schedule": schedule.name, "id": id})
@@ -105,4 +108,4 @@ class ScheduleAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("arguments after the time"))
     def call(self, schedule: Schedule) -> str:
-        return display.stored_arguments(schedule.arguments)
+        return display.stored(schedule.arguments, readable.call)

@@ -1,25 +1,26 @@
 """The list of workers, and each one's page."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
+from .. import readable
 from ..limits import Limits
 from ..models import Worker, WorkflowStatus
+from ..store.reports import counts, listing
 from . import display
-from .base import Link, ReadOnlyAdmin, time_field
+from .base import ReadOnlyAdmin, time_field
 from .filters import ServedQueueFilter
 
 MAX_RUNNING = 200
+STATES = {"live": _("live"), "draining": _("draining"), "expired": _("lease expired")}
 
 
 class WorkerChangeList(ChangeList):
@@ -28,18 +29,10 @@ class WorkerChangeList(ChangeList):
         _count_running(self.result_list)
 
 
-def _running() -> QuerySet[WorkflowStatus]:
-    return WorkflowStatus.objects.filter(state="running")
-
-
-def _count_running(workers: Iterable[Any]) -> None:
-    """One pass for all of them, since no index leads from a worker to its workflows."""
-    by_id = {worker.id: worker for worker in workers}
-    for worker in by_id.values():
-        worker.in_use = Counter()
-    for id, name, count in _running().values_list("worker", "name").annotate(Count("id")):
-        if worker := by_id.get(id):
-            worker.in_use[worker.workflows.get(name, {}).get("pool", "threads")] += count
+def _count_running(workers: Collection[Any]) -> None:
+    running = counts.running(workers)
+    for worker in workers:
+        worker.in_use = {pool: running[worker.id, pool] for pool in ("threads", "coroutines")}
 
 
 @admin.register(Worker)
@@ -74,16 +67,15 @@ class WorkerAdmin(ReadOnlyAdmin):
         _count_running([worker])
         if not self.may_view(request, WorkflowStatus):
             return {}
-        running = _running().filter(worker=worker).only("name", "queue", "started_at")
+        running = listing.running(MAX_RUNNING + 1, worker=worker)
         rows = [
-            (
-                Link(display.workflow(row), self.detail_url(WorkflowStatus, row.id)),
-                row.queue,
-                display.duration(worker.now - row.started_at),
-            )
-            for row in running.order_by("started_at")[: MAX_RUNNING + 1]
+            [self.workflow_link(row), row.queue, readable.duration(worker.now - row.started_at)]
+            for row in running[:MAX_RUNNING]
         ]
-        return {"running": rows[:MAX_RUNNING], "more_running": len(rows) > MAX_RUNNING}
+        headings = [_("Workflow"), _("Queue"), _("Running for")]
+        note = _("Only the %d that have run longest are shown.") % MAX_RUNNING
+        note *= len(running) > MAX_RUNNING
+        return {"table": display.Table("running", _("Running now"), headings, rows, note=note)}
 
     @admin.display(description=_("worker"), ordering="host")
     def worker(self, worker: Worker) -> str:
@@ -92,11 +84,8 @@ class WorkerAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("status"))
     def status(self, worker: Any) -> str:
-        if worker.lease_expires_at <= worker.now:
-            return display.badge("expired", _("lease expired"))
-        if worker.draining:
-            return display.badge("draining", _("draining"))
-        return display.badge("live", _("live"))
+        state = worker.state(worker.now)
+        return display.badge(state, STATES[state])
 
     @admin.display(description=_("threads"))
     def thread_slots(self, worker: Any) -> str:

@@ -11,16 +11,16 @@ from django.urls import URLPattern
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 
-from ..models import ENDED, Queue, State, Worker, WorkflowStatus
-from ..store.reports import details, listing
+from .. import readable
+from ..models import Queue, Worker, WorkflowStatus
+from ..store.reports import filters, listing
 from ..text import printable
-from . import display, history
+from . import display
 from .acting import WorkflowActions
-from .base import Link, time_field
+from .base import time_field
 from .changelist import CappedPaginator
 from .filters import WORKFLOW_FILTERS
 
-MAX_GROUPS = 100
 # Fields that are left out where they are empty, each with the column that says so.
 OPTIONAL = {
     "outcome": "result",
@@ -75,7 +75,7 @@ class WorkflowAdmin(WorkflowActions):
         return [self.route("failures/", "failures", self.failures_view), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[WorkflowStatus]:
-        return super().get_queryset(request).defer(*details.LARGE)
+        return super().get_queryset(request).defer(*listing.LARGE)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         empty = {field for field, column in OPTIONAL.items() if not getattr(obj, column, None)}
@@ -94,7 +94,7 @@ class WorkflowAdmin(WorkflowActions):
     ) -> tuple[QuerySet[WorkflowStatus], bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        return queryset.filter(listing.search({term, search_term})[0]), False
+        return queryset.filter(filters.search({term, search_term})), False
 
     def changelist_view(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
@@ -108,68 +108,23 @@ class WorkflowAdmin(WorkflowActions):
         return super().changelist_view(request, {"on_all": on_all, **(extra_context or {})})
 
     def failures_view(self, request: HttpRequest) -> HttpResponse:
+        from .pages import failures
+
         if not self.has_view_permission(request):
             raise PermissionDenied
-        matching, now = self.matching(request), details.now()
-        groups = listing.by_error(matching.queryset)
-        retry_url = self.may(request, "retry") and self.url(WorkflowStatus, "retry_all")
-        rows = []
-        for group in groups[:MAX_GROUPS]:
-            filters = {"state": "failed", "name": group.name, "error": group.error_type}
-            query = matching.get_query_string(filters)
-            rows.append(
-                {
-                    "error": Link(
-                        display.line(group.error_type, 100) or "-",
-                        self.list_url(WorkflowStatus) + query,
-                    ),
-                    "name": display.dotted(group.name),
-                    "latest": Link(
-                        display.summary(group.message) or _("(no message)"),
-                        self.detail_url(WorkflowStatus, group.id),
-                    ),
-                    "others": group.messages - 1,
-                    "count": display.number(group.size),
-                    "first": display.relative(group.first, now),
-                    "last": display.relative(group.last, now),
-                    "retry_url": retry_url and group.error_type and retry_url + query,
-                }
-            )
-        grouped = sum(group.size for group in groups)
+        context = failures.describe(self, request, self.matching(request))
         return self.render(
-            request,
-            "workflowstatus/by_error.html",
-            _("Failures by error"),
-            rows=rows,
-            matching=matching,
-            capped=grouped if grouped == listing.MAX_LISTED else None,
-            more=len(groups) > MAX_GROUPS,
+            request, "workflowstatus/by_error.html", _("Failures by error"), **context
         )
 
     def describe(self, request: HttpRequest, workflow: Any) -> dict[str, Any]:
+        from .pages import workflow as page
+
         # The fields' methods are not given the request.
         workflow.links = partial(self.link, request)
-        url = partial(self.detail_url, WorkflowStatus)
-        family = history.family(workflow, url)
         return {
-            "title": workflow.name,
-            "subtitle": str(workflow.id),
-            "state": display.state(workflow),
-            "ended": workflow.state in ENDED,
-            "why": self.why(workflow.id),
             "buttons": self.buttons(request, workflow),
-            "fork_url": self.may(request, "fork") and self.url(WorkflowStatus, "fork", workflow.id),
-            "attempts": history.attempts(workflow, request.GET.get("attempts")),
-            "steps": history.steps(workflow, request.GET.get("steps"), url),
-            "family": family,
-            "offspring": [
-                Link(
-                    f"{display.number(count.value)}{'+' * (not count.exact)} {State(state).label}",
-                    self.list_url(WorkflowStatus, parent=workflow.id, state=state),
-                )
-                for state, count in (details.offspring(workflow.id) if family else {}).items()
-            ],
-            **history.reports(workflow),
+            **page.describe(self, request, workflow),
         }
 
     @admin.display(description=_("workflow"))
@@ -185,14 +140,14 @@ class WorkflowAdmin(WorkflowActions):
         return display.relative(workflow.created_at, workflow.now)
 
     @admin.display(description=_("queue"))
-    def queue_link(self, workflow: Any) -> str:
-        return display.link(*workflow.links(Queue, workflow.queue, workflow.queue))
+    def queue_link(self, workflow: Any) -> Any:
+        return workflow.links(Queue, workflow.queue, workflow.queue)
 
     @admin.display(description=_("worker"))
-    def worker_link(self, workflow: Any) -> str:
+    def worker_link(self, workflow: Any) -> Any:
         # The worker may have gone since the workflow was read.
         if worker := Worker.objects.filter(id=workflow.worker_id).first():
-            return display.link(*workflow.links(Worker, worker.id, worker))
+            return workflow.links(Worker, worker.id, worker)
         return self.get_empty_value_display()
 
     @admin.display(description=_("labels"))
@@ -217,8 +172,8 @@ class WorkflowAdmin(WorkflowActions):
 
     @admin.display(description=_("arguments"))
     def call(self, workflow: WorkflowStatus) -> str:
-        return display.stored_arguments(workflow.arguments)
+        return display.stored(workflow.arguments, readable.call)
 
     @admin.display(description=_("result"))
     def outcome(self, workflow: WorkflowStatus) -> str:
-        return display.stored_result(workflow.result or "")
+        return display.stored(workflow.result or "", readable.value)

@@ -1,4 +1,6 @@
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Self
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -35,6 +37,23 @@ class Queue(Table):
         return self.name
 
     @property
+    def declared_limits(self) -> Limits:
+        return Limits.from_json(self.declared)
+
+    @property
     def limits(self) -> Limits:
         """The limits in force."""
-        return Limits.from_json(self.declared).overridden(self.overrides)
+        return self.declared_limits.overridden(self.overrides)
+
+    @property
+    def pause_ends_at(self) -> datetime | None:
+        """None unless a pause ends by itself."""
+        # By the year, since the stored time may be naive.
+        until = self.paused_until
+        return until if until and until.year < FOREVER.year - 1 else None
+
+    def assuming(self, declared: Mapping[str, Limits]) -> Self:
+        """With no worker, the row tells of the past, and the code of what the next one keeps."""
+        if self.name in declared and not self.workers:
+            self.declared = declared[self.name].to_json()
+        return self

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
@@ -34,3 +36,14 @@ class Worker(Table):
 
     def __str__(self) -> str:
         return f"{self.host}:{self.pid}"
+
+    def state(self, now: datetime) -> str:
+        """Only a `live` one takes work."""
+        return (
+            "expired" if self.lease_expires_at <= now else "draining" if self.draining else "live"
+        )
+
+    def pool(self, name: str) -> str | None:
+        """Where it runs the workflow of this name, if it knows it."""
+        pool: str | None = self.workflows.get(name, {}).get("pool")
+        return pool

@@ -1,18 +1,21 @@
 """Acting on every workflow that a queryset matches, in one short transaction for each batch.
 
 Each action is a generator, which yields its progress after each batch and may be abandoned there.
-It takes what matched when it began, in the order of the line, and at most `limit` of those.
+It takes what matched when it began, in the order of the line.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from django.db.models import QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast, Now
 
-from ..models import ENDED, WorkflowStatus
+from ..models import ENDED, State, WorkflowStatus
 from . import cancel as cancelling
 from . import db, prune
+from . import fork as forking
 from . import retry as retrying
 from .planner import by_index
 from .promote import promote
@@ -30,28 +33,13 @@ class Progress(NamedTuple):
     changed: int = 0
 
 
-def retry(workflows: Workflows, limit: int | None = None) -> Iterator[Progress]:
-    """Enqueue the failed and cancelled ones again."""
-    ended = workflows.filter(state__in=["failed", "cancelled"])
-    return in_batches(ended, lambda batch: retrying.retry(_ids(batch)), limit)
+class Action(NamedTuple):
+    applies: Q
+    # Does it to one batch, and returns how many that changed.
+    act: Callable[..., int]
 
-
-def cancel(
-    workflows: Workflows, limit: int | None = None, children: bool = True
-) -> Iterator[Progress]:
-    """Cancel those that have not ended, and those that halt a line."""
-    unfinished = workflows.filter(cancelling.CANCELLABLE, cancelling=False)
-    return in_batches(unfinished, lambda batch: cancelling.cancel(_ids(batch), children), limit)
-
-
-def run_now(workflows: Workflows, limit: int | None = None) -> Iterator[Progress]:
-    """Put the delayed ones in line. The queue's limits still apply to them."""
-    return in_batches(workflows.filter(state="delayed"), _make_due, limit)
-
-
-def delete(workflows: Workflows, limit: int | None = None) -> Iterator[Progress]:
-    """Delete the ended ones, but none that halts a line or that another workflow still needs."""
-    return in_batches(workflows.filter(state__in=ENDED, holds_turn=False), _delete, limit)
+    def __call__(self, workflows: Workflows, **options: object) -> Iterator[Progress]:
+        return in_batches(workflows.filter(self.applies), partial(self.act, **options))
 
 
 def complete(action: Iterator[Progress]) -> Progress:
@@ -59,12 +47,10 @@ def complete(action: Iterator[Progress]) -> Progress:
     return max(action)
 
 
-def in_batches(
-    workflows: Workflows, act: Callable[[Workflows], int], limit: int | None = None
-) -> Iterator[Progress]:
+def in_batches(workflows: Workflows, act: Callable[[Workflows], int]) -> Iterator[Progress]:
     # Read once, or a workflow that fails again as fast as it is retried would never let it end.
     with by_index():
-        ids = _ids(workflows.order_by("rank")[:limit])
+        ids = _ids(workflows.order_by("rank"))
     yield Progress(len(ids))
     changed = 0
     for start in range(0, len(ids), BATCH):
@@ -75,6 +61,23 @@ def in_batches(
 
 def _ids(workflows: Workflows) -> list[str]:
     return list(workflows.values_list(Cast("id", TextField()), flat=True))
+
+
+def _retry(ended: Workflows) -> int:
+    return retrying.retry(_ids(ended))
+
+
+def _cancel(unfinished: Workflows, children: bool = True) -> int:
+    return cancelling.cancel(_ids(unfinished), children)
+
+
+def _fork(workflows: Workflows, step: str) -> int:
+    forked = 0
+    for id in _ids(workflows):
+        # One that never came to the step is left out.
+        with suppress(ValueError):
+            forked += bool(forking.fork(id, step))
+    return forked
 
 
 def _make_due(delayed: Workflows) -> int:
@@ -90,3 +93,10 @@ def _delete(ended: Workflows) -> int:
     with by_index():
         # Deleting a failed parent frees its children.
         return sum(iter(lambda: prune.delete(unneeded), 0))
+
+
+retry = Action(Q(state__in=["failed", "cancelled"]), _retry)
+run_now = Action(Q(state="delayed"), _make_due)
+fork = Action(Q(state__in=State.values), _fork)
+cancel = Action(cancelling.CANCELLABLE & Q(cancelling=False), _cancel)
+delete = Action(Q(state__in=ENDED, holds_turn=False), _delete)

@@ -81,29 +81,30 @@ def apply_cancels(ids: Collection[Any] | None = None, wait: bool = False) -> int
         asked = dict(
             requests.select_for_update(skip_locked=not wait).values_list("id", "workflow")[:BATCH]
         )
+        if not asked:
+            return 0
         workflows = WorkflowStatus.objects.filter(id__in=asked.values())
-        locked = list(
-            workflows.select_for_update(skip_locked=not wait, no_key=True).values_list(
-                "id", flat=True
-            )
+        locked = (
+            workflows.select_for_update(skip_locked=not wait, no_key=True)
+            .annotate(cancellable=CANCELLABLE)
+            .values_list("id", "state", "claim", "worker", "cancellable", named=True)
         )
-        cancellable = WorkflowStatus.objects.filter(CANCELLABLE, id__in=locked)
-        targets = list(cancellable.values_list("id", "claim", "worker"))
         # A worker that claims a workflow with such a request ends it, and leaves this to be done.
-        parents = workflows.filter(CANCELLABLE | Q(state="cancelled"), id__in=locked)
-        db.execute(
-            PASS_DOWN, {"requests": list(asked), "ids": list(parents.values_list("id", flat=True))}
-        )
+        parents = [row.id for row in locked if row.cancellable or row.state == "cancelled"]
+        db.execute(PASS_DOWN, {"requests": list(asked), "ids": parents})
         # A running body keeps its slot until it stops. Its outcome then becomes `cancelled`.
-        cancellable.filter(worker__isnull=False).update(cancelling=True)
+        running = [row.id for row in locked if row.worker]
+        WorkflowStatus.objects.filter(id__in=running).update(cancelling=True)
         idle: list[Outcome] = [
-            {"id": str(id), "claim": claim, "state": "cancelled"}
-            for id, claim, worker in targets
-            if worker is None
+            {"id": str(row.id), "claim": row.claim, "state": "cancelled"}
+            for row in locked
+            if row.cancellable and not row.worker
         ]
         if idle:
             db.execute(*finish(None, idle))
-        busy = set(workflows.values_list("id", flat=True)).difference(locked)
+        # The others are locked by somebody else, or no longer exist.
+        others = {*asked.values()} - {row.id for row in locked}
+        busy = {*WorkflowStatus.objects.filter(id__in=others).values_list("id", flat=True)}
         done = [request for request, workflow in asked.items() if workflow not in busy]
         Request.objects.filter(id__in=done).delete()
         if done:

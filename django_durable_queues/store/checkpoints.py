@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from ..models import Step
 from . import db
 from .connections.sessions import MARK
 from .db import NOW, STEP, WORKFLOW, Statement
@@ -109,11 +108,3 @@ def escape(calls: Collection[tuple[str, int, tuple[str, str, str]]]) -> Statemen
     rows = [{"workflow": id, "claim": claim, "site": site} for id, claim, site in calls]
     claims = {id: claim for id, claim, _ in calls}
     return Statement(ESCAPE, {"calls": db.to_json(rows), "claims": db.to_json(claims)})
-
-
-def timeline(id: str) -> list[list[Step]]:
-    """A workflow's checkpoints, grouped by call. A call's place in this list is its number."""
-    calls: dict[object, list[Step]] = {}
-    for step in Step.objects.filter(workflow__id=id).defer("result", "error").order_by("id"):
-        calls.setdefault((step.branch, step.name, step.call, step.escaped), []).append(step)
-    return list(calls.values())

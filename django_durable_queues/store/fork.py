@@ -3,12 +3,15 @@
 import re
 from datetime import datetime
 
+from django.utils.translation import gettext as _
+
 from ..models import Event, Step, WorkflowStatus
 from ..text import suggest
 from . import db
-from .checkpoints import COLUMNS, timeline
+from .checkpoints import COLUMNS
 from .db import EVENT, STEP, STREAM_ITEM, WORKFLOW
 from .enqueue import insert
+from .timeline import timeline
 from .waits import watch
 
 # What a copy keeps of the way that the original was enqueued.
@@ -50,7 +53,7 @@ def fork(id: str, from_step: int | str) -> str | None:
     arguments = original.pop("arguments")
     with db.atomic():
         given = {column: value for column, value in original.items() if value is not None}
-        ((copy, _),) = insert([{**given, "parent_id": id, "relation": "fork"}], [arguments])
+        ((copy, _created),) = insert([{**given, "parent_id": id, "relation": "fork"}], [arguments])
         db.execute(COPY, {"id": id, "copy": copy, "steps": [s.id for s in kept], "until": until})
         # Its replay reads the results of these workflows, so they must not be pruned.
         if any(step.name == "@wait_all" for step in kept):
@@ -69,12 +72,15 @@ def _index(calls: list[list[Step]], from_step: int | str) -> int:
     wanted = str(from_step).strip()
     if wanted.lstrip("-").isdecimal():
         if not 1 <= int(wanted) <= len(calls) + 1:
-            raise ValueError(f"There is no step {wanted}: the workflow has {len(calls)} steps.")
+            message = _("There is no step %(step)s: the workflow has %(count)d steps.")
+            raise ValueError(message % {"step": wanted, "count": len(calls)})
         return int(wanted) - 1
     names = [call[0].name for call in calls]
     matches = {wanted} & {*names} or {name for name in names if name.endswith(f".{wanted}")}
     if len(matches) > 1:
-        raise ValueError(f"{wanted!r} could be any of these steps: {', '.join(sorted(matches))}.")
+        message = _("%(step)r could be any of these steps: %(names)s.")
+        raise ValueError(message % {"step": wanted, "names": ", ".join(sorted(matches))})
     if not matches:
-        raise ValueError(f"The workflow has run no step {wanted!r}. {suggest(wanted, names)}")
+        message = _("The workflow has run no step %r.") % wanted
+        raise ValueError(f"{message} {suggest(wanted, names)}")
     return names.index(matches.pop())

@@ -16,8 +16,7 @@ from django.db.models import Exists, F
 
 from ..limits import Limits
 from ..models import Queue, Worker, WorkflowStatus
-from ..quantities import to_moment
-from . import bulk, db, queues, tickets
+from . import bulk, clock, db, queues, tickets
 from .db import SCHEDULE, TICKET, WORKFLOW
 from .wake import SURVEY, wake
 
@@ -161,10 +160,8 @@ def _paused(name: str, declared: Limits, seconds: float) -> Iterator[Callable[[]
     ours: list[datetime] = []
 
     def renew() -> None:
-        ours[:] = db.execute(
-            f"SELECT {db.NOW} + %(length)s", {"length": timedelta(seconds=seconds)}
-        )[0]
-        queues.pause(name, declared, to_moment(ours[0], "until"))
+        ours[:] = [clock.aware(clock.now()) + timedelta(seconds=seconds)]
+        queues.pause(name, declared, ours[0])
 
     renew()
     try:

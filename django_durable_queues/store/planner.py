@@ -1,22 +1,38 @@
-"""Keeping the planner to the indexes where a column's statistics mislead it."""
+"""Transactions in which the planner is kept from choices that its estimates would mislead it to."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from . import db
 
+SWAP = """
+SELECT key, current_setting(key), set_config(key, value, true) FROM json_each_text(%(settings)s)"""
+
 
 @contextmanager
-def by_index() -> Iterator[None]:
-    """A transaction for looking up values that are rare in a column where others are common.
+def without(*settings: str) -> Iterator[None]:
+    """Turn these settings off for the block, but not for the rest of a caller's transaction."""
+    nested = not db.connection().get_autocommit()
+    with db.atomic():
+        before = _swap(dict.fromkeys(settings, "off"))
+        yield
+        if nested:
+            _swap(before)
+
+
+def _swap(settings: dict[str, str]) -> dict[str, str]:
+    return {name: old for name, old, _ in db.execute(SWAP, {"settings": db.to_json(settings)})}
+
+
+def bounded() -> AbstractContextManager[None]:
+    """For a read that stops early, which would be priced by the table's size and so compiled."""
+    return without("jit")
+
+
+def by_index() -> AbstractContextManager[None]:
+    """For looking up values that are rare in a column where others are common.
 
     After one parent has had many children, the planner expects as many of every workflow, and
-    would scan the table for each. It would also compile statements that it prices so high.
+    would scan the table for each.
     """
-    with db.atomic():
-        db.execute(
-            "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
-        )
-        yield
-        # The caller's own transaction may go on.
-        db.execute("SET LOCAL enable_seqscan TO DEFAULT")
+    return without("jit", "enable_seqscan")

@@ -1,4 +1,4 @@
-"""Changing a queue's row: what its workers declare, and what an operator overrides."""
+"""A queue's row: what its workers declare, and what an operator overrides."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +15,11 @@ from . import db, tickets
 from .wake import SURVEY, wake
 
 FIELDS = ["declared", "overrides", "workers", "version"]
+
+
+def get(name: str, declared: Mapping[str, Limits]) -> Queue:
+    """A queue has no row until a worker serves it or an operator changes it."""
+    return (Queue.objects.filter(name=name).first() or Queue(name=name)).assuming(declared)
 
 
 @contextmanager

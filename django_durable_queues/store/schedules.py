@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
@@ -15,7 +15,7 @@ from django.utils import timezone
 from .. import arguments
 from ..cron import Cron
 from ..models import ENDED, Schedule, Worker, WorkflowStatus
-from . import db
+from . import clock, db
 from .enqueue import insert
 from .wake import SURVEY, wake
 
@@ -35,26 +35,13 @@ class Definition(TypedDict):
     arguments: str
 
 
-def _now() -> datetime:
-    return _aware(db.execute(f"SELECT {db.NOW}")[0][0])
-
-
-def _aware(moment: datetime) -> datetime:
-    """Without USE_TZ, the database's times come back naive, in the default time zone."""
-    return moment if settings.USE_TZ else moment.astimezone(UTC)
-
-
-def _serialise() -> None:
-    db.execute("SELECT pg_advisory_xact_lock(%(table)s::regclass::int, 0)", {"table": db.SCHEDULE})
-
-
 def put(name: str, definition: Definition, declared: bool) -> None:
     """Create or change a schedule. It keeps its next tick unless its times have changed."""
     cron = Cron(definition["cron"], definition["timezone"])
     fields = {**definition, "declared": declared}
     unchanged = Schedule.objects.filter(name=name, cron=cron.line, timezone=cron.zone)
     if not unchanged.update(**fields):
-        fields["next_at"] = next(cron.after(_now()))
+        fields["next_at"] = next(cron.after(clock.aware(clock.now())))
         Schedule.objects.update_or_create(name=name, defaults=fields)
         wake([SURVEY])
 
@@ -65,7 +52,7 @@ def delete(name: str) -> bool:
 
 def redeclare() -> None:
     """Follow the live workers' code, and the newest one's where they differ."""
-    _serialise()
+    db.execute("SELECT pg_advisory_xact_lock(%(table)s::regclass::int, 0)", {"table": db.SCHEDULE})
     declared: dict[str, Definition] = {}
     for (each,) in Worker.objects.order_by("started_at").values_list("schedules"):
         declared |= each
@@ -89,9 +76,9 @@ def fire(declared: Collection[str]) -> None:
     due = Schedule.objects.filter(Q(declared=False) | Q(name__in=declared), next_at__lte=Now())
     with db.atomic():
         schedules = list(due.order_by("next_at").select_for_update(skip_locked=True)[:BATCH])
-        now = _now()
+        now = clock.aware(clock.now())
         live = Worker.objects.filter(lease_expires_at__gt=Now())
-        watched_since = _aware(live.aggregate(since=Min("started_at"))["since"] or now)
+        watched_since = clock.aware(live.aggregate(since=Min("started_at"))["since"] or now)
         for schedule in schedules:
             try:
                 with db.atomic():
@@ -108,7 +95,7 @@ def fire(declared: Collection[str]) -> None:
 
 def _fire(schedule: Schedule, now: datetime, missed_before: datetime) -> None:
     cron = Cron(schedule.cron, schedule.timezone)
-    tick = _aware(schedule.next_at)
+    tick = clock.aware(schedule.next_at)
     if tick < missed_before and schedule.catch_up == "latest":
         tick = cron.latest(tick, now)
     elif tick < missed_before and schedule.catch_up == "none":
@@ -141,7 +128,7 @@ def trigger(name: str) -> str | None:
     """Enqueue a run for the present time, apart from the ticks. None if there is no schedule."""
     with db.atomic():
         if schedule := Schedule.objects.select_for_update().filter(name=name).first():
-            id = _enqueue(schedule, [_now()])
+            id = _enqueue(schedule, [clock.aware(clock.now())])
             schedule.save(update_fields=["last_at", "last_workflow"], using=schedule._state.db)
             return id
     return None

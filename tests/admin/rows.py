@@ -1,6 +1,8 @@
 """Rows in states that would take real workers long to reach, and the pages that show them."""
 
+import re
 from datetime import timedelta
+from html import unescape
 from uuid import uuid4
 
 from django.db.models.expressions import RawSQL
@@ -19,6 +21,12 @@ SCHEDULES = "/admin/durable_queues/schedule/"
 
 def detail(row):
     return f"{WORKERS if isinstance(row, Worker) else WORKFLOWS}{row.id}/change/"
+
+
+def anchor(html):
+    """The text and the address of a link."""
+    url, text = re.fullmatch('<a href="(.*)">(.*)</a>', html).groups()
+    return unescape(text), unescape(url)
 
 
 def ago(**length):

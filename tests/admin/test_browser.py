@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from django_durable_queues import Rate, set_schedule
 from django_durable_queues.admin import actions
-from django_durable_queues.admin.load import Overview
+from django_durable_queues.admin.pages.load import Overview
 from django_durable_queues.models import Worker
 from tests.admin.rows import LOAD, SCHEDULES, WORKERS, WORKFLOWS, add_failed, detail, states
 from tests.app.workflows.basic import echo, flaky, limited, work

@@ -5,11 +5,11 @@ from html import unescape
 import pytest
 
 from django_durable_queues import values
-from django_durable_queues.admin import history
+from django_durable_queues.admin.pages import workflow
 from django_durable_queues.durable import errors
 from django_durable_queues.models import Event, Step
-from django_durable_queues.store.checkpoints import timeline
-from tests.admin.rows import WORKFLOWS, add, add_step, ago, detail
+from django_durable_queues.store.timeline import timeline
+from tests.admin.rows import WORKFLOWS, add, add_step, ago, anchor, detail
 
 pytestmark = pytest.mark.django_db
 
@@ -19,7 +19,7 @@ def stored(value):
 
 
 def test_steps_are_paged_and_numbered_as_a_fork_numbers_them(admin_client, monkeypatch):
-    monkeypatch.setattr(history, "STEPS_PER_PAGE", 2)
+    monkeypatch.setattr(workflow, "STEPS_PER_PAGE", 2)
     [row] = add(1, "failed")
     add_step(row, "z", part=1, error=errors.dump(OSError("first try")))
     add_step(row, "y", branch="1", result=stored({"paid": 5}))
@@ -65,6 +65,6 @@ def test_the_family_shows_ancestors_and_descendants_and_counts_the_rest(admin_cl
     [own] = top["children"]
     assert (top["url"], own["url"], len(own["children"])) == (detail(root), None, 20)
     assert own["children"][0]["children"][0]["url"] == detail(hook)
-    failed, succeeded = response.context["offspring"]
-    assert (failed.text, succeeded.text) == ("1 failed", "300 succeeded")
-    assert admin_client.get(succeeded.url).context["cl"].result_count == 300
+    (failed, _), (succeeded, url) = map(anchor, response.context["offspring"])
+    assert (failed, succeeded) == ("1 failed", "300 succeeded")
+    assert admin_client.get(url).context["cl"].result_count == 300

@@ -5,7 +5,7 @@ import pytest
 from django_durable_queues.limits import Limits
 from django_durable_queues.models import Queue
 from django_durable_queues.store.reports import counts, load
-from django_durable_queues.store.reports.load import Count
+from django_durable_queues.store.reports.counts import Count
 from tests.admin.rows import LOAD, add, add_worker, ago
 
 pytestmark = pytest.mark.django_db
@@ -32,6 +32,7 @@ def test_the_limits_are_those_of_live_workers_or_else_of_the_code():
     declared = {"a": Limits(concurrency=9)}
     assert load.read(declared)["a"].slots == 9
     add_worker("a")
+    Queue.objects.update(workers=1)
     assert load.read(declared)["a"].slots == 2
 
 

@@ -61,10 +61,10 @@ def test_what_binds_is_what_why_says_of_the_head(limits, running, code, binding)
         times = {"at": ago(seconds=5), "expires_at": ago(hours=-1)}
         Start.objects.create(queue="q", scope=scope, total_before=7, count=5, **times)
     Ticket.objects.create(queue="q", key="k", due_at=ago(minutes=-9))
-    assert load.read({})["q"].binds is None
+    assert load.read({})["q"].held_back is None
     [head] = add(queue="q", partition_key=key)
     read = load.read({})["q"]
-    assert read.binds == code
+    assert read.held_back == code
     assert [each.limit for each in read.usage if each.binds] == [binding] * bool(binding)
     assert get_handle(head.id).why().code == (code or "ready")
 
@@ -85,7 +85,7 @@ def test_an_override_stands_beside_the_declared_value_until_it_is_restored(admin
 @pytest.mark.parametrize(
     ("path", "data", "reason"),
     [
-        ("three/override/", {"limit": "concurrency", "value": "0"}, "not a whole number"),
+        ("three/override/", {"limit": "concurrency", "value": "0"}, "pause the queue"),
         ("three/override/", {"limit": "concurrency", "value": ""}, "not a whole number"),
         ("three/override/", {"limit": "rate_limit", "value": "10"}, "is not a rate"),
         ("three/override/", {"limit": "ordered", "value": "1"}, "is not a limit"),

@@ -75,7 +75,7 @@ def test_a_prepared_transaction_is_named(sql, monkeypatch):
     assert warnings.read([]) == []
     monkeypatch.setattr(warnings, "LONG_SECONDS", 0)
     [warning] = warnings.read([])
-    assert "prepared transaction “transfer” (postgres) has held back vacuum for 0 min" in (
+    assert "prepared transaction “transfer” (postgres) has held back vacuum for" in (
         warning.message
     )
     sql("ROLLBACK PREPARED 'transfer'")

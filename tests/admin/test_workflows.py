@@ -8,7 +8,7 @@ import pytest
 from django_durable_queues import arguments, values
 from django_durable_queues.models import Failure, State, WorkflowStatus
 from django_durable_queues.store.reports import listing
-from tests.admin.rows import WORKFLOWS, add, add_failed, add_worker, ago, detail
+from tests.admin.rows import WORKFLOWS, add, add_failed, add_worker, ago, anchor, detail
 
 
 def ids(rows):
@@ -159,12 +159,13 @@ def test_failures_are_grouped_by_error_and_lead_to_their_lists(admin_client):
     Failure.objects.create(workflow=other, attempt=2, error_type="EOFError", message="")
     add_failed(4, "KeyError", queue="other")
     rows = admin_client.get(f"{WORKFLOWS}failures/?queue=default").context["rows"]
-    assert [(row["error"].text, row["count"]) for row in rows] == [
+    assert [(anchor(row["error"])[0], row["count"]) for row in rows] == [
         ("KeyError", "3"),
         ("EOFError", "1"),
     ]
-    assert (rows[0]["latest"].text, rows[0]["others"]) == ("second", 1)
-    assert {*ids(admin_client.get(rows[0]["error"].url).context["cl"].result_list)} == {*ids(keys)}
+    assert (anchor(rows[0]["latest"])[0], rows[0]["others"]) == ("second", 1)
+    _, url = anchor(rows[0]["error"])
+    assert {*ids(admin_client.get(url).context["cl"].result_list)} == {*ids(keys)}
     assert not admin_client.get(WORKFLOWS, {"error": "OSError"}).context["cl"].result_list
 
 

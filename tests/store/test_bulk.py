@@ -44,13 +44,14 @@ def test_an_action_changes_only_the_states_that_it_applies_to(action, changes):
 
 
 def test_progress_comes_after_each_batch_and_what_no_longer_matches_is_left():
-    handles = echo.enqueue_many([()] * 6)
-    action = bulk.cancel(everything().filter(state="enqueued"), limit=5)
+    handles = echo.enqueue_many([()] * 5)
+    action = bulk.cancel(everything().filter(state="enqueued"))
     assert [next(action), next(action)] == [(5, 0, 0), (5, 2, 2)]
+    latecomer = echo.enqueue()
     assert ids(Claimant().claim()) == [handles[2].id]
     assert list(action) == [(5, 4, 3), (5, 5, 4)]
     assert not everything().filter(cancelling=True).exists()
-    assert handles[5].status() == "enqueued"
+    assert latecomer.status() == "enqueued"
 
 
 def test_a_retry_ends_though_its_workflows_fail_again():

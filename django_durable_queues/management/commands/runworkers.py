@@ -1,15 +1,14 @@
 from dataclasses import fields
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import OperationalError, connections
-from django.db.migrations.executor import MigrationExecutor
+from django.db import OperationalError
 
 from ... import conf
 from ...api import registry
 from ...exceptions import UnknownQueue
-from ...store import db
-from ...store.connections import sessions
+from ...store import db, server
 from ...worker import log
 from ...worker.options import Options
 from ...worker.supervisor.supervisor import Supervisor, SupervisorError
@@ -105,19 +104,13 @@ class Command(BaseCommand):
             raise CommandError(error) from None
 
     def check_database(self, options: Options) -> None:
-        usual = db.connection()
-        connections[usual.alias] = sessions.separate("supervisor")
         try:
-            migrations = MigrationExecutor(db.connection())
-            if migrations.migration_plan(migrations.loader.graph.leaf_nodes("durable_queues")):
-                raise CommandError(db.missing_migrations())
-            ((allowed,),) = db.execute("SELECT current_setting('max_connections')::int")
+            allowed = server.check()
         except OperationalError:
             return  # The supervisor waits for the database, and says so.
+        except ImproperlyConfigured as error:
+            raise CommandError(error) from None
         finally:
-            connections.close_all()
-            usual.close()
-            connections[usual.alias] = usual
             self.close_pool(options)
         needed = options.processes * (options.threads + options.coroutines + 1) + 1
         if needed > allowed:

@@ -2,15 +2,14 @@
 
 from argparse import SUPPRESS, ArgumentParser
 from contextlib import closing
+from functools import partial
 
 from django.core.management.base import CommandError
 from django.utils import timezone
 
 from ...api import registry
-from ...limits import COUNTS, RATES, Limits, Rate
+from ...limits import NAMES, RATES, parse_limit
 from ...models import Queue
-from ...models.queue import FOREVER
-from ...parsing import parse_count, parse_rates
 from ...quantities import to_moment
 from ...store import move, queues
 from ...text import suggest
@@ -18,21 +17,9 @@ from ..arguments import duration, future, typed
 from . import display, selection
 from .base import Report, Subcommand, misuse
 
-LIMITS = COUNTS + RATES
-UNLIMITED = ("none", "unlimited")
-
 
 def _queue(given: str) -> Queue:
-    """Its row, under what its workers declare or, if it has none, under what this code does."""
-    name = selection.queue_name(given)
-    queue = Queue.objects.filter(name=name).first() or Queue(name=name)
-    if name in registry.queues and not queue.workers:
-        queue.declared = registry.queues[name].to_json()
-    return queue
-
-
-def _declared(queue: Queue) -> Limits:
-    return Limits.from_json(queue.declared)
+    return queues.get(selection.queue_name(given), registry.queues)
 
 
 class Pause(Subcommand):
@@ -50,10 +37,9 @@ class Pause(Subcommand):
             raise misuse(f"--until is {display.cell(until)}, which has passed.")
         ends = {}
         for queue in [_queue(name) for name in self.flags.queues]:
-            queues.pause(queue.name, _declared(queue), until and to_moment(until, "--until"))
+            queues.pause(queue.name, queue.declared_limits, until and to_moment(until, "--until"))
             # An earlier pause may last longer.
-            end = _queue(queue.name).paused_until
-            ends[queue.name] = end if end and end.year < FOREVER.year - 1 else None
+            ends[queue.name] = _queue(queue.name).pause_ends_at
         return Report(
             [{"name": name, "paused": True, "until": end} for name, end in ends.items()],
             [
@@ -73,7 +59,7 @@ class Resume(Subcommand):
     def run(self) -> Report:
         found = [_queue(name) for name in self.flags.queues]
         for queue in found:
-            queues.resume(queue.name, _declared(queue))
+            queues.resume(queue.name, queue.declared_limits)
         return Report(
             [{"name": queue.name, "paused": False} for queue in found],
             [f"Resumed {queue.name}." for queue in found],
@@ -81,22 +67,10 @@ class Resume(Subcommand):
 
 
 @typed
-def count_limit(text: str) -> int | None:
-    if text.strip() == "0":
-        raise ValueError("A limit is at least 1. To start nothing, pause the queue.")
-    return None if text.strip().lower() in UNLIMITED else parse_count(text)
-
-
-@typed
-def rate_limit(text: str) -> list[Rate] | None:
-    return None if text.strip().lower() in UNLIMITED else [Rate(*r) for r in parse_rates(text)]
-
-
-@typed
 def limit_name(text: str) -> str:
     name = text.strip().lower().replace("-", "_")
-    if name not in LIMITS:
-        raise ValueError(f"{text!r} is not a limit. {suggest(name, LIMITS)}")
+    if name not in NAMES:
+        raise ValueError(f"{text!r} is not a limit. {suggest(name, NAMES)}")
     return name
 
 
@@ -107,20 +81,21 @@ class Limit(Subcommand):
     def add_arguments(cls, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("queue", type=selection.name, metavar="QUEUE")
-        for names, kind, metavar, meaning in [
-            (COUNTS, count_limit, "N", "A number, or none."),
-            (RATES, rate_limit, "RATE", "Such as 10/s or 10/s+1000/h, or none."),
-        ]:
-            for name in names:
-                flag = f"--{name.replace('_', '-')}"
-                add(flag, type=kind, default=SUPPRESS, metavar=metavar, help=meaning)
+        for name in NAMES:
+            add(
+                f"--{name.replace('_', '-')}",
+                type=typed(partial(parse_limit, name)),
+                default=SUPPRESS,
+                metavar="RATE" if name in RATES else "N",
+                help=f"Such as {'10/s or 10/s+1000/h' if name in RATES else 10}, or none.",
+            )
         meaning = "Go back to the declared value of these limits, or of all."
         add("--clear", nargs="*", type=limit_name, metavar="LIMIT", help=meaning)
 
     def run(self) -> Report:
         queue = _queue(self.flags.queue)
-        declared = _declared(queue)
-        given = {name: value for name, value in vars(self.flags).items() if name in LIMITS}
+        declared = queue.declared_limits
+        given = {name: value for name, value in vars(self.flags).items() if name in NAMES}
         if self.flags.clear is not None:
             if given:
                 raise misuse("Give --clear or new limits, not both.")
@@ -135,17 +110,15 @@ class Limit(Subcommand):
         for contradiction in limits.contradictions():
             self.note(f"Note: {contradiction}.")
         rows = [
-            {"limit": name, "declared": _shown(declared, name), "in force": _shown(limits, name)}
-            for name in LIMITS
-            if limits.partitioned or not name.startswith("partition_")
+            {
+                "limit": name,
+                "declared": declared.text(name) or "none",
+                "in force": limits.text(name) or "none",
+            }
+            for name in limits.names
         ]
         data = {"declared": declared, "overrides": queue.overrides, "limits": limits}
         return Report({"name": queue.name, **data}, display.table(rows))
-
-
-def _shown(limits: Limits, name: str) -> str:
-    value = getattr(limits, name)
-    return ("+".join(map(str, value)) if name in RATES else str(value or "")) or "none"
 
 
 class Move(Subcommand):

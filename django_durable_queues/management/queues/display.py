@@ -2,29 +2,28 @@
 
 import math
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from unicodedata import east_asian_width
 
 from django.utils import timezone
 
+from ... import readable
 from ...limits import Limits
 from ...store.reports.counts import Count
 from ...text import printable, shorten
 from ...values import MAX_DECIMAL_BITS
 
 MAX_CELL = 120
-MAX_BLOCK = 10_000
 
 
 def cell(value: object) -> str:
     match value:
         case None:
             return "-"
-        case Count(number, exact):
-            # A sample is good for two digits at most.
-            return f"{number:,}" if exact else f"~{round(number, 2 - len(str(number))):,}"
+        case Count():
+            return f"{'' if value.exact else '~'}{value.rounded:,}"
         case int():
             return f"{value:,}"
         case float():
@@ -42,10 +41,7 @@ def cell(value: object) -> str:
 def _duration(length: timedelta) -> str:
     if (seconds := max(length.total_seconds(), 0)) < 60:
         return f"{round(seconds, 3):.3g}s"
-    parts = [(seconds // 86400, "d"), (seconds // 3600 % 24, "h"), (seconds // 60 % 60, "m")]
-    parts.append((seconds % 60 // 1, "s"))
-    first = next(index for index, (count, _) in enumerate(parts) if count)
-    return "".join(f"{count:.0f}{unit}" for count, unit in parts[first : first + 2] if count)
+    return "".join(f"{count}{unit}" for count, unit in readable.in_units(length))
 
 
 def table(rows: Sequence[Mapping[str, object]]) -> list[str]:
@@ -73,19 +69,11 @@ def section(title: str, lines: Iterable[str]) -> list[str]:
 
 
 def block(text: str) -> list[str]:
-    return shorten(text, MAX_BLOCK).rstrip("\n").expandtabs().split("\n")
+    return shorten(text, readable.MAX_SHOWN).rstrip("\n").expandtabs().split("\n")
 
 
 def workflows(count: int) -> str:
     return f"{count:,} workflow{'s' * (count != 1)}"
-
-
-def stored(text: str, decode: Callable[[str], Any]) -> Any:
-    """What this code cannot decode is given as it is stored."""
-    try:
-        return decode(text)
-    except (ValueError, LookupError):
-        return text
 
 
 def plain(value: Any) -> Any:

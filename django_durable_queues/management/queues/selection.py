@@ -4,13 +4,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Collection
 
 from django.core.management.base import CommandError
-from django.db.models import OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
 from ...api import registry
 from ...api.handles import parse_id
-from ...models import Failure, Queue, State, WorkflowStatus
+from ...models import State, WorkflowStatus
 from ...store.bulk import Workflows
+from ...store.reports import filters
 from ...text import suggest, to_key
 from ..arguments import past, typed
 
@@ -48,22 +48,21 @@ def is_filtered(flags: Namespace) -> bool:
 
 
 def filtered(flags: Namespace) -> Workflows:
-    last_error = Failure.objects.filter(workflow=OuterRef("id")).order_by("-id")
     found = WorkflowStatus.objects.alias(
-        at=Coalesce("finished_at", "created_at"),
-        error=Subquery(last_error.values("error_type")[:1]),
+        at=Coalesce("finished_at", "created_at"), error=filters.last_error()
     )
     lookups = {
         "queue__in": [queue_name(each) for each in flags.queue or ()],
         "state__in": flags.state,
         "name__in": [alias for each in flags.name or () for alias in _names(each)],
-        "labels__contains": flags.label,
         "error__iexact": flags.error,
         "at__gte": flags.since,
         "at__lt": flags.until,
     }
-    if key := flags.key:
-        found = found.filter(Q(partition_key=key) | Q(idempotency_key=key) | Q(dedup_key=key))
+    if flags.label:
+        found = found.filter(filters.labelled(*flags.label))
+    if flags.key:
+        found = found.filter(filters.keyed(flags.key))
     return found.filter(**{lookup: value for lookup, value in lookups.items() if value})
 
 
@@ -78,7 +77,7 @@ def by_ids(ids: Collection[str]) -> Workflows:
 
 def queue_name(given: str) -> str:
     """A queue that is declared here, that a worker has served, or that holds workflows."""
-    known = {*registry.queues, *Queue.objects.values_list("name", flat=True)}
+    known = {*registry.queues, *filters.queue_names()}
     if given in known or WorkflowStatus.objects.filter(queue=given).exists():
         return given
     raise CommandError(f"No queue is named {given!r}. {suggest(given, known)}")

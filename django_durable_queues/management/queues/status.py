@@ -55,7 +55,7 @@ def _queue(load: Load) -> dict[str, Any]:
         **vars(load.stats),
         "overrides": load.queue.overrides,
         "slots": load.slots,
-        "held_back": load.binds,
+        "held_back": load.held_back,
         "estimated": [
             name for name, n in vars(load).items() if isinstance(n, Count) and not n.exact
         ],
@@ -75,17 +75,16 @@ def _queue_row(load: Load) -> dict[str, object]:
         "oldest": load.oldest_wait,
         "per s": load.throughput or None,
         "drain": load.time_to_drain,
-        "held back": load.binds,
+        "held back": load.held_back,
         "limits": limits,
     }
 
 
 def _worker(worker: Any) -> dict[str, Any]:
     fields = ("id", "host", "pid", "version", "threads", "coroutines", "memory", "started_at")
-    state = "draining" if worker.draining else "live"
     return {
         **{name: getattr(worker, name) for name in fields},
-        "state": state if worker.lease_expires_at > worker.now else "expired",
+        "state": worker.state(worker.now),
         "queues": sorted(worker.queues),
         "heartbeat_age": worker.now - worker.heartbeat_at,
     }

@@ -3,20 +3,17 @@
 from argparse import ArgumentParser
 from collections.abc import Callable
 from dataclasses import asdict
-from pprint import pformat
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
-
-from ... import arguments, values
+from ... import arguments, readable, values
 from ...api.handles import Handle, get_handle
-from ...models import Failure, Step, WorkflowStatus
-from ...store.checkpoints import timeline
-from ...text import printable
+from ...models import Failure, WorkflowStatus
+from ...store.reports import filters
+from ...store.timeline import timeline
 from ..arguments import count
-from . import display, selection
+from . import selection
 from .base import Report, Subcommand
-from .display import block, cell, section, stored, table
+from .display import block, cell, section, table
 
 # How many of a workflow's steps, failures and children are printed. JSON has them all.
 MAX_SHOWN = 50
@@ -52,11 +49,10 @@ class List(Subcommand):
         # An id starts with the time of its enqueue, and has an index.
         found = selection.filtered(self.flags).order_by("rank" if in_line else "-id")
         ids = list(found.values_list("id", flat=True)[: limit + 1])
-        last = Failure.objects.filter(workflow=OuterRef("id")).order_by("-id")[:1]
         rows = list(
             WorkflowStatus.objects.filter(id__in=ids[:limit])
             .order_by(*["rank"] if in_line else ["-created_at", "-position"])
-            .values(*FIELDS, error_type=Subquery(last.values("error_type")))
+            .values(*FIELDS, error_type=filters.last_error())
         )
         if len(ids) > limit:
             self.note(f"These are the first {limit:,}. Raise --limit for more.")
@@ -80,16 +76,13 @@ class Show(Subcommand):
         facts = {name: row[name] for name in FIELDS} | {"state": Handle(id).status()}
         why = Handle(id).why()
         failures = Failure.objects.filter(workflow=id).order_by("id")
-        failed = {
-            *Step.objects.filter(workflow=id, error__isnull=False).values_list("id", flat=True)
-        }
         children = WorkflowStatus.objects.filter(parent=id).order_by("position")
         data = {
             **facts,
             "why": asdict(why),
-            "arguments": stored(row["arguments"], _arguments),
-            "result": row["result"] and stored(row["result"], values.decode),
-            "steps": [_step(number, call, failed) for number, call in enumerate(timeline(id), 1)],
+            "arguments": _decoded(row["arguments"], _arguments),
+            "result": row["result"] and _decoded(row["result"], values.decode),
+            "steps": [_step(number, call) for number, call in enumerate(timeline(id), 1)],
             "failures": list(
                 failures.values("attempt", "at", "error_type", "message", "traceback")
             ),
@@ -101,9 +94,9 @@ class Show(Subcommand):
             if value is not None
         ]
         lines += section("Why", [f"{why.code}: {why.message}"])
-        lines += section("Arguments", _python(row["arguments"], _call))
+        lines += section("Arguments", block(readable.call(row["arguments"]) or row["arguments"]))
         if row["result"] is not None:
-            lines += section("Result", _python(row["result"], _value))
+            lines += section("Result", block(readable.value(row["result"]) or row["result"]))
         for part in ("steps", "offspring"):
             lines += section(_title(part, data[part]), table(data[part][-MAX_SHOWN:]))
         for failure in data["failures"][-MAX_SHOWN:]:
@@ -121,27 +114,20 @@ def _arguments(text: str) -> dict[str, Any]:
     return dict(zip(["args", "kwargs"], arguments.decode(text), strict=True))
 
 
-def _call(text: str) -> str:
-    args, kwargs = arguments.decode(text)
-    named = (f"{printable(name)}={value!r}" for name, value in kwargs.items())
-    return ",\n".join([*map(repr, args), *named]) or "()"
+def _decoded(text: str, decode: Callable[[str], Any]) -> Any:
+    """What this code cannot decode is given as it is stored."""
+    try:
+        return decode(text)
+    except (ValueError, LookupError):
+        return text
 
 
-def _value(text: str) -> str:
-    return pformat(values.decode(text), sort_dicts=False)
-
-
-def _python(text: str, show: Callable[[str], str]) -> list[str]:
-    # Laying out a longer value would take seconds, only for most of it to be cut.
-    return block(stored(text, show) if len(text) <= 10 * display.MAX_BLOCK else text)
-
-
-def _step(number: int, call: list[Step], failed: set[int]) -> dict[str, object]:
+def _step(number: int, call: list[Any]) -> dict[str, object]:
     first, last = call[0], call[-1]
     return {
         "number": number,
         "name": first.name,
-        "state": "unfinished" if last.part else "failed" if last.id in failed else "succeeded",
+        "state": "unfinished" if last.part else "failed" if last.failed else "succeeded",
         "started": first.started_at,
         "duration": None if last.part else last.finished_at - first.started_at,
     }

@@ -1,11 +1,11 @@
 """Counting each queue's workflows, at a cost that does not grow with their number."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
+from ...models import Worker
 from .. import db
 from ..db import NOW, WORKFLOW
 
@@ -19,17 +19,27 @@ class Count(NamedTuple):
     value: int = 0
     exact: bool = True
 
+    @property
+    def rounded(self) -> int:
+        """A sample is good for two digits at most."""
+        return self.value if self.exact else round(self.value, 2 - len(str(self.value)))
 
-def _count_by_queue(state: str, order: str) -> str:
-    """For a state whose index starts with the queue. The queues share `MAX_COUNTED` equally."""
+
+def queues_with(state: str) -> str:
+    """The recursive query `queues`, for a state whose index starts with the queue."""
     rows = f"{WORKFLOW} WHERE state = '{state}'"
-    return f"""
-    WITH RECURSIVE queues AS (
+    return f"""queues AS (
         (SELECT queue FROM {rows} ORDER BY queue LIMIT 1)
         UNION ALL
         SELECT next.* FROM queues, LATERAL (
-            SELECT queue FROM {rows} AND queue > queues.queue ORDER BY queue LIMIT 1) next
-    )
+            SELECT queue FROM {rows} AND queue > queues.queue ORDER BY queue LIMIT 1) next)"""
+
+
+def _count_by_queue(state: str, order: str) -> str:
+    """The queues share `MAX_COUNTED` equally."""
+    rows = f"{WORKFLOW} WHERE state = '{state}'"
+    return f"""
+    WITH RECURSIVE {queues_with(state)}
     SELECT queue, '{state}', n, n <= share
     FROM queues, (SELECT %(counted)s / nullif(count(*), 0) AS share FROM queues) _, LATERAL (
         SELECT count(*) AS n FROM (
@@ -48,6 +58,9 @@ SELECT queue, state, count(*), sum(count(*)) OVER () <= %(counted)s FROM (
     ORDER BY due_at, position LIMIT %(counted)s + 1) capped
 GROUP BY queue, state
 """
+
+RUNNING = f"""
+SELECT queue, worker_id, name, count(*) FROM {WORKFLOW} WHERE state = 'running' GROUP BY 1, 2, 3"""
 
 # The share of the table comes from its size on disk, which unlike its statistics is never stale.
 PERCENT = f"""least(100, 100.0 * %(pages)s * current_setting('block_size')::int
@@ -79,12 +92,19 @@ GROUP BY queue, name
 """
 
 
-@contextmanager
-def reading() -> Iterator[None]:
-    """The planner prices a bounded read by the size of the table, and would compile it."""
-    with db.atomic():
-        db.execute("SET LOCAL jit = off")
-        yield
+def running(workers: Iterable[Worker]) -> Counter[object]:
+    """By queue and by (queue, worker id), and for these by (queue, host) and (worker id, pool).
+
+    One pass for all of them, since no index leads from a worker to its workflows.
+    """
+    by_id = {worker.id: worker for worker in workers}
+    found: Counter[object] = Counter()
+    for queue, id, name, count in db.execute(RUNNING):
+        places: list[object] = [queue, (queue, id)]
+        if holder := by_id.get(id):
+            places += [(queue, holder.host), (id, holder.pool(name))]
+        found.update(dict.fromkeys(places, count))
+    return found
 
 
 def oldest_waits() -> dict[str, dict[str, timedelta]]:

@@ -1,25 +1,17 @@
 """A close look at one queue or one workflow. Every read is bounded."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from datetime import datetime
-from functools import reduce
-from operator import or_
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Min, Q, QuerySet
-from django.db.models.functions import Left, Length
-
-from ...models import Step, WorkflowStatus
-from .. import db
+from ...models import WorkflowStatus
+from .. import db, planner
 from ..claim.line import HEADS, LINE
 from ..db import NOW, TICKET, WORKFLOW
-from ..planner import by_index
 from . import counts
 from .counts import Count
+from .listing import LARGE
 
-LARGE = ("arguments", "result", "context", "hooks", "watchers")
 SHOWN = 10
 # The longest backlog whose keys are counted. Those of a longer one are sampled.
 MAX_KEYED = 100_000
@@ -28,8 +20,6 @@ RECENTLY_DONE = 100_000
 MAX_TIMED = 10_000
 MAX_RELATIVES = 100
 MAX_CHILDREN_COUNTED = 50_000
-# Of a step's result.
-MAX_CHARACTERS = 2000
 
 # Keys take turns, so on a partitioned queue those with the oldest tickets come first.
 NEXT = f"""
@@ -136,25 +126,14 @@ class RunTimes(NamedTuple):
     percentiles: list[float]
 
 
-def now() -> datetime:
-    """The database's clock, which wrote every time in these rows."""
-    moment: datetime = db.execute(f"SELECT {NOW}")[0][0]
-    return moment
-
-
-def brief() -> QuerySet[WorkflowStatus]:
-    """Workflows without the columns that may be large."""
-    return WorkflowStatus.objects.defer(*LARGE)
-
-
 def _in_order(ids: Iterable[UUID]) -> list[WorkflowStatus]:
     ids = list(dict.fromkeys(ids))
-    found = brief().in_bulk(ids)
+    found = WorkflowStatus.objects.defer(*LARGE).in_bulk(ids)
     return [found[id] for id in ids if id in found]
 
 
 def _read(sql: str, **params: object) -> list[db.Row]:
-    with counts.reading():
+    with planner.bounded():
         return db.execute(sql, params)
 
 
@@ -174,7 +153,7 @@ def run_times(queue: str) -> list[RunTimes]:
 
 def family(id: UUID) -> list[WorkflowStatus]:
     """A workflow with its nearest ancestors and descendants, in the order of their enqueues."""
-    with by_index():
+    with planner.by_index():
         rows = _in_order(each for (each,) in db.execute(FAMILY, {"id": id}))
     return sorted(rows, key=lambda row: (row.created_at, row.position))
 
@@ -182,26 +161,3 @@ def family(id: UUID) -> list[WorkflowStatus]:
 def offspring(id: UUID) -> dict[str, Count]:
     """How many children, forks and hooks it has in each state. An inexact count is a minimum."""
     return {state: Count(count, exact) for state, count, exact in _read(OFFSPRING, id=id)}
-
-
-CALL = ("branch", "name", "call", "escaped")
-
-
-def calls(id: UUID) -> QuerySet[Any]:
-    """The calls of `checkpoints.timeline`, in its order, so that a page can be read alone."""
-    steps: QuerySet[Any] = (
-        Step.objects.filter(workflow__id=id).values(*CALL).annotate(first=Min("id"))
-    )
-    return steps.order_by("first")
-
-
-def checkpoints_of(id: UUID, page: Sequence[dict[str, Any]]) -> list[list[Any]]:
-    """Each call's checkpoints, with the `start` and `length` of the result in place of it."""
-    if not page:
-        return []
-    wanted = reduce(or_, (Q(**{column: call[column] for column in CALL}) for call in page))
-    steps = Step.objects.filter(wanted, workflow__id=id).defer("result").order_by("id")
-    parts = defaultdict(list)
-    for step in steps.annotate(start=Left("result", MAX_CHARACTERS), length=Length("result")):
-        parts[tuple(getattr(step, column) for column in CALL)].append(step)
-    return [parts[tuple(call[column] for column in CALL)] for call in page]

@@ -1,19 +1,18 @@
 """Listing workflows along the indexes that claims need anyway, so that no list reads them all."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.core.exceptions import EmptyResultSet
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from ...models import WorkflowStatus
-from ...models.workflow import UNSTARTED
-from .. import db
+from .. import db, planner
+from ..bulk import Workflows
 from ..db import FAILURE
-from ..planner import by_index
 from . import counts
 
 # How many rows a filter examines at a time where no index can answer it.
@@ -22,8 +21,8 @@ WINDOW = 200_000
 MAX_LISTED = 5000
 # How far the clock in an id, which is its caller's, may be from the database's.
 SKEW = timedelta(minutes=5)
-
-Workflows = QuerySet[WorkflowStatus]
+# The columns that a list leaves out.
+LARGE = ("arguments", "result", "context", "hooks", "watchers")
 
 ORDERS: dict[str | None, tuple[str, ...]] = {
     # An id starts with the time of its enqueue.
@@ -75,12 +74,7 @@ def window(
 
 FAILED = f"{db.WORKFLOW} WHERE state = 'failed'"
 FAILED_ENDS = f"""
-WITH RECURSIVE queues AS (
-    (SELECT queue FROM {FAILED} ORDER BY queue LIMIT 1)
-    UNION ALL
-    SELECT next.* FROM queues, LATERAL (
-        SELECT queue FROM {FAILED} AND queue > queues.queue ORDER BY queue LIMIT 1) next
-),
+WITH RECURSIVE {counts.queues_with("failed")},
 wanted AS (SELECT queue FROM queues WHERE queue = coalesce(%(queue)s, queue))
 SELECT queue, (
     SELECT finished_at FROM {FAILED} AND queue = wanted.queue
@@ -97,7 +91,7 @@ def failed_window(workflows: Workflows, queue: str | None, before: str | None = 
     """
     limit = WorkflowStatus._meta.get_field("finished_at").to_python(before or None)
     params = {"queue": queue, "before": limit, "size": WINDOW // 4, "sharing": None}
-    with counts.reading():
+    with planner.bounded():
         ends: dict[str, datetime | None] = dict(db.execute(FAILED_ENDS, params))
         # What the small queues leave of their shares goes to the large ones.
         if 0 < (large := len([*filter(None, ends.values())])) < len(ends):
@@ -116,6 +110,12 @@ def _first_id(moment: datetime) -> UUID:
     return UUID(int=max(0, int(moment.timestamp() * 1000)) << 80)
 
 
+def running(limit: int, **place: object) -> list[WorkflowStatus]:
+    """Those that have run longest on a `queue` or a `worker`."""
+    rows = WorkflowStatus.objects.defer(*LARGE).filter(state="running", **place)
+    return list(rows.order_by("started_at")[:limit])
+
+
 def ids_by_index(conditions: Iterable[Q]) -> list[UUID]:
     """Up to `MAX_LISTED` matches of each condition, which must have an index."""
     first, *others = (
@@ -123,20 +123,8 @@ def ids_by_index(conditions: Iterable[Q]) -> list[UUID]:
         for each in conditions
     )
     # The planner expects a scan to meet the limit early, which it never does for a rare value.
-    with by_index():
+    with planner.by_index():
         return list(first.union(*others, all=True) if others else first)
-
-
-def search(terms: Collection[str]) -> tuple[Q, list[Q]]:
-    """The condition for an id or key, and the parts of it that an index answers."""
-    anywhere = [Q(idempotency_key__in=terms)]
-    for term in terms:
-        with suppress(ValueError):
-            anywhere.append(Q(id=UUID(term)))
-    dedup, partition = Q(dedup_key__in=terms), Q(partition_key__in=terms)
-    active = [Q(state="enqueued"), Q(state="running"), Q(holds_turn=True)]
-    indexed = [*anywhere, dedup & UNSTARTED, *(partition & each for each in active)]
-    return Q(*anywhere, dedup, partition, _connector=Q.OR), indexed
 
 
 class Group(NamedTuple):
@@ -166,7 +154,7 @@ def by_error(workflows: Workflows) -> list[Group]:
     """The last `MAX_LISTED` of these that failed, by error and name, the commonest first."""
     failed = workflows.filter(state="failed").order_by("-finished_at")
     latest = failed.values_list("id", "name", "finished_at")[:MAX_LISTED]
-    with counts.reading(), suppress(EmptyResultSet), db.connection().cursor() as cursor:
+    with planner.bounded(), suppress(EmptyResultSet), db.connection().cursor() as cursor:
         sql, params = latest.query.get_compiler(latest.db).as_sql()
         cursor.execute(GROUPS.format(latest=sql), params)
         return [Group(*row) for row in cursor.fetchall()]

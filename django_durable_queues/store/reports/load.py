@@ -10,8 +10,9 @@ from django.db.models.functions import Now
 from ...limits import Limits
 from ...models import Queue, State
 from ...quantities import MAX_SECONDS
+from .. import planner
 from . import counts, samples
-from .counts import Count as Count
+from .counts import Count
 from .usage import Meter, Usage
 
 
@@ -53,14 +54,14 @@ class Load:
     throughput: float
     usage: list[Usage]
     # What keeps the backlog from starting, as one of the codes of `why`.
-    binds: str | None
+    held_back: str | None
     # The names in the backlog that none of its workers can run.
     unknown: list[str]
 
     @property
     def time_to_drain(self) -> timedelta | None:
         """How long the present backlog takes at the present throughput, if it is moving."""
-        stopped = self.binds in ("paused", "no_worker", "unknown_workflow")
+        stopped = self.held_back in ("paused", "no_worker", "unknown_workflow")
         if stopped or not (self.enqueued.value and self.throughput):
             return None
         return timedelta(seconds=min(self.enqueued.value / self.throughput, MAX_SECONDS))
@@ -110,7 +111,7 @@ def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
     Succeeded and cancelled workflows are counted only if `done`.
     """
     states = [state for state in State.values if done or state not in ("succeeded", "cancelled")]
-    with counts.reading():
+    with planner.bounded():
         by_state, waits = counts.by_state(states), counts.oldest_waits()
         throughput = samples.throughput(by_state)
         meter = Meter()
@@ -118,11 +119,7 @@ def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
         paused = {row.name for row in rows if row.paused_until and row.paused_until > row.now}
         queues = {name: Queue(name=name) for name in {*declared, *by_state}}
         queues |= {row.name: row for row in rows}
-        for name, limits in declared.items():
-            # With no worker, the row tells of the past, and the code of what the next one keeps.
-            if not meter.serving[name]:
-                queues[name].declared = limits.to_json()
-        in_force = {name: queue.limits for name, queue in queues.items()}
+        in_force = {name: queue.assuming(declared).limits for name, queue in queues.items()}
         meter.read(in_force)
 
     loads = {}
@@ -146,13 +143,13 @@ def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
             oldest_wait=max(backlog.values(), default=None),
             throughput=throughput.get(name, 0.0),
             usage=usage,
-            binds="paused" if name in paused else _binds(meter, name, limits, backlog, usage),
+            held_back="paused" if name in paused else _cause(meter, name, limits, backlog, usage),
             unknown=[each for each in sorted(backlog) if serving and not meter.able(name, [each])],
         )
     return loads
 
 
-def _binds(
+def _cause(
     meter: Meter, queue: str, limits: Limits, backlog: Collection[str], usage: list[Usage]
 ) -> str | None:
     if not backlog:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...models import Sample
-from .. import db
+from .. import db, planner
 from ..db import NOW, WORKFLOW
 from . import counts
 
@@ -129,7 +129,7 @@ def take() -> bool:
     """Record the load if nobody has in this interval, and forget what no chart reaches."""
     if not _ask(DUE):
         return False
-    with counts.reading():
+    with planner.bounded():
         # Asked again, since the last holder of the lock may have just committed.
         if not (_ask(LOCK) and _ask(DUE)):
             return False

@@ -5,12 +5,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from django.db import transaction
-
-from ... import conf
 from ...limits import Limits
-from ...models import ENDED, Queue
-from .. import db
+from ...models import ENDED
+from .. import db, planner, queues
 from ..claim import EVERYWHERE, ON_HOST, UNPAUSED, keys, line, rates
 from ..db import FAILURE, NOW, QUEUE, WAIT, WORKER, WORKFLOW
 from ..status import STATE
@@ -97,10 +94,6 @@ def _entry(state: str = "state") -> str:
         {_epoch("due_at", "expires_at", "started_at", "finished_at")})"""
 
 
-# As on a worker's connection, each statement is written for one index.
-PLANNING = """SELECT set_config(name, 'off', true)
-    FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'jit']) name"""
-
 ITSELF = f"""
 SELECT {_epoch(NOW)}, {_entry(STATE)},
     (SELECT CASE WHEN attempt = w.attempt - (w.finished_at IS NULL)::int
@@ -154,23 +147,20 @@ def _surroundings(partitioned: bool, ordered: bool) -> str:
 
 
 def situation(id: str, declared: Mapping[str, Limits]) -> Situation | None:
-    """None if there is no such workflow. `declared` stands in for queues that have no row yet."""
-    with db.atomic():
-        db.execute(PLANNING)
-        found = None
+    """None if there is no such workflow. `declared` stands in for queues with no worker."""
+    # As on a worker's connection, each statement is written for one index.
+    with planner.without("jit", "enable_seqscan", "enable_bitmapscan"):
         for now, entry, *rest in db.execute(ITSELF, {"id": id}):
             found = Situation(now, Entry(*entry), *rest)
             if found.workflow.state not in ENDED:
                 _look_around(found, declared)
-        # Or the settings would last as long as a caller's transaction.
-        transaction.set_rollback(True, conf.get().database)
-    return found
+            return found
+    return None
 
 
 def _look_around(found: Situation, declared: Mapping[str, Limits]) -> None:
     workflow = found.workflow
-    queue = Queue.objects.filter(name=workflow.queue).first()
-    limits = found.limits = queue.limits if queue else declared.get(workflow.queue, Limits())
+    limits = found.limits = queues.get(workflow.queue, declared).limits
     params: dict[str, Any] = {
         "queue": workflow.queue,
         "name": workflow.name,

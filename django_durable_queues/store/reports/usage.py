@@ -1,7 +1,7 @@
 """How much of each limit is in use, for all queues in a fixed number of queries."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -12,13 +12,11 @@ from ...models import Worker
 from .. import db
 from ..claim.rates import windows
 from ..db import NOW, START, TICKET, WORKFLOW
+from . import counts
 
 MAX_KEYS = 1000
 # A saturated window frees a few starts at a time, which a worker takes a moment to use.
 SATURATED = 0.95
-
-RUNNING = f"""
-SELECT queue, worker_id, name, count(*) FROM {WORKFLOW} WHERE state = 'running' GROUP BY 1, 2, 3"""
 
 STARTS = f"""
 SELECT asked.queue, coalesce(
@@ -65,20 +63,12 @@ class Meter:
     """What the live workers run, and what the ledger of starts holds, at one moment."""
 
     def __init__(self) -> None:
-        everyone = Worker.objects.annotate(now=Now()).defer("schedules")
-        workers = {worker.id: worker for worker in everyone}
-        # By queue, those whose lease holds and that still take work.
+        workers = list(Worker.objects.annotate(now=Now()).defer("schedules"))
         self.serving: dict[str, list[Worker]] = defaultdict(list)
-        for worker in workers.values():
-            if worker.lease_expires_at > worker.now and not worker.draining:
-                for queue in worker.queues:
-                    self.serving[queue].append(worker)
-        self.running: Counter[object] = Counter()
-        for queue, id, name, count in db.execute(RUNNING):
-            places: list[object] = [queue, (queue, id)]
-            if holder := workers.get(id):
-                places += [(queue, holder.host), (id, _pool(holder, name))]
-            self.running.update(dict.fromkeys(places, count))
+        for worker in workers:
+            for queue in worker.queues if worker.state(worker.now) == "live" else ():
+                self.serving[queue].append(worker)
+        self.running = counts.running(workers)
         self.starts: dict[str, list[int]] = defaultdict(list)
         self.keys: dict[str, list[int]] = {}
 
@@ -104,7 +94,7 @@ class Meter:
             self.running[worker.id, pool] >= getattr(worker, pool)
             for worker in self.serving[queue]
             for name in names
-            if (pool := _pool(worker, name))
+            if (pool := worker.pool(name))
         )
 
     def usage(self, queue: str, limits: Limits, backlog: Collection[str]) -> Iterator[Usage]:
@@ -127,8 +117,3 @@ class Meter:
         for rate in limits.partition_rate_limit:
             binds = bool(able and throttled)
             yield Usage("partition_rate_limit", None, rate.limit, binds, rate, throttled)
-
-
-def _pool(worker: Worker, name: str) -> str | None:
-    pool: str | None = worker.workflows.get(name, {}).get("pool")
-    return pool

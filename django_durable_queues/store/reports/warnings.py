@@ -1,11 +1,13 @@
 """What needs a person, because it will not pass by itself."""
 
 from collections.abc import Collection, Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from ... import readable
 from ...text import printable
 from .. import db
 from ..db import NOW, WORKFLOW
@@ -127,9 +129,6 @@ def _long_transactions() -> Iterator[Warning]:
         if seconds is None:
             age = _("%(count)d transactions") % {"count": behind}
         else:
-            age = _("%(minutes)d min %(seconds)d s") % {
-                "minutes": seconds // 60,
-                "seconds": seconds % 60,
-            }
+            age = readable.duration(timedelta(seconds=seconds))
         text = messages[kind] % {"name": name, "details": details, "age": age}
         yield Warning("long_transaction", printable(text))

@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from itertools import groupby
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from ..store.reports import samples
-from ..store.reports.samples import Point
-from . import display
+from ...store.reports import samples
+from ...store.reports.samples import Point
+from .. import display
 
 RANGE_VAR = "range"
 HEIGHT = 100
@@ -32,11 +33,6 @@ RANGES = {
     "day": Range(_("Last day"), _("a day ago"), 86400, 144),
     "week": Range(_("Last week"), _("a week ago"), 7 * 86400, 168),
 }
-
-
-def _mean(numbers: Sequence[float]) -> float:
-    """To import `statistics` would slow down every `django.setup()`."""
-    return sum(numbers) / len(numbers)
 
 
 class Series(NamedTuple):
@@ -58,7 +54,7 @@ CHARTS = [
     Chart(_("Backlog"), [Series("backlog", _("enqueued"), max)], display.amount, (1,)),
     Chart(
         _("Throughput"),
-        [Series("succeeded", _("succeeded"), _mean), Series("failed", _("failed"), _mean)],
+        [Series("succeeded", _("succeeded"), fmean), Series("failed", _("failed"), fmean)],
         display.rate,
         (1, 1 / 60, 1 / 3600),
     ),

@@ -1,35 +1,76 @@
-"""What a workflow's page shows of its past: its attempts, its steps and its family."""
+"""A workflow's page: why it is where it is, its attempts, its steps and its family."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models.functions import Left, Length
+from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from .. import values
-from ..api.registry import ENQUEUE
-from ..durable import errors
-from ..models import ENDED, Event, Step, WorkflowStatus
-from ..store.finish import Error
-from ..store.messages import PROGRESS
-from ..store.reports import details
-from . import display
+from ... import values
+from ...api.handles import Handle
+from ...api.registry import ENQUEUE
+from ...durable import errors
+from ...exceptions import WorkflowNotFound
+from ...models import ENDED, Event, State, Step, WorkflowStatus
+from ...store import timeline
+from ...store.finish import Error
+from ...store.messages import PROGRESS
+from ...store.reports import details
+from .. import display
+from ..base import ReadOnlyAdmin
 
 FAILURES_PER_PAGE = 20
 STEPS_PER_PAGE = 50
 MAX_EVENTS = 50
 MAX_TRIES = 10
 MAX_TRACEBACK = 4000
+# Of a step's result or an event's value.
+MAX_CHARACTERS = 2000
+
+
+def describe(admin: ReadOnlyAdmin, request: HttpRequest, workflow: Any) -> dict[str, Any]:
+    url = partial(admin.detail_url, WorkflowStatus)
+    family = _family(workflow, url)
+    return {
+        "title": workflow.name,
+        "subtitle": str(workflow.id),
+        "state": display.state(workflow),
+        "ended": workflow.state in ENDED,
+        "why": why(admin, workflow.id),
+        "fork_url": admin.may(request, "fork") and admin.url(WorkflowStatus, "fork", workflow.id),
+        "attempts": _attempts(workflow, request.GET.get("attempts")),
+        "steps": _steps(workflow, request.GET.get("steps"), url),
+        "family": family,
+        "offspring": [
+            display.link(
+                f"{display.number(count.value)}{'+' * (not count.exact)} {State(state).label}",
+                admin.list_url(WorkflowStatus, parent=workflow.id, state=state),
+            )
+            for state, count in (details.offspring(workflow.id) if family else {}).items()
+        ],
+        **_reports(workflow),
+    }
+
+
+def why(admin: ReadOnlyAdmin, id: object) -> str | None:
+    """Why a workflow is not running, with links to those that hold it back."""
+    try:
+        found = Handle(str(id)).why()
+    except WorkflowNotFound:
+        return None
+    return display.linked(found.message, partial(admin.detail_url, WorkflowStatus), found.related)
 
 
 def _pages(page: Any) -> dict[str, Any]:
     return {"page": page, "numbers": list(page.paginator.get_elided_page_range(page.number))}
 
 
-def attempts(workflow: WorkflowStatus, number: str | None) -> dict[str, Any]:
+def _attempts(workflow: WorkflowStatus, number: str | None) -> dict[str, Any]:
     """The latest first."""
     page = Paginator(workflow.failures.order_by("-id"), FAILURES_PER_PAGE).get_page(number)
     rows = [
@@ -45,10 +86,9 @@ def attempts(workflow: WorkflowStatus, number: str | None) -> dict[str, Any]:
     return {"rows": rows, **_pages(page)}
 
 
-def steps(workflow: Any, number: str | None, url: Callable[[object], str]) -> dict[str, Any]:
-    page = Paginator(details.calls(workflow.id), STEPS_PER_PAGE).get_page(number)
-    # A call is gone if the workflow was deleted meanwhile.
-    calls = [call for call in details.checkpoints_of(workflow.id, list(page)) if call]
+def _steps(workflow: Any, number: str | None, url: Callable[[object], str]) -> dict[str, Any]:
+    page = Paginator(timeline.calls(workflow.id), STEPS_PER_PAGE).get_page(number)
+    calls = timeline.excerpt(workflow.id, list(page), MAX_CHARACTERS)
     now = workflow.finished_at or workflow.now
     spans = [(min(part.started_at for part in call), _end(call, now)) for call in calls]
     first = min((start for start, _end_ in spans), default=now)
@@ -116,10 +156,10 @@ def _error(text: str) -> Error:
         return Error(_("Stored error"), text)
 
 
-def reports(workflow: WorkflowStatus) -> dict[str, Any]:
+def _reports(workflow: WorkflowStatus) -> dict[str, Any]:
     """Its progress and its events."""
     events = Event.objects.filter(workflow=workflow).order_by("key")
-    rows = events.values_list("key", Left("value", details.MAX_CHARACTERS), Length("value"))
+    rows = events.values_list("key", Left("value", MAX_CHARACTERS), Length("value"))
     found: dict[str, Any] = {"events": []}
     for key, start, length in rows[:MAX_EVENTS]:
         if key == PROGRESS:
@@ -135,7 +175,7 @@ def reports(workflow: WorkflowStatus) -> dict[str, Any]:
     return found
 
 
-def family(workflow: WorkflowStatus, url: Callable[[object], str]) -> list[dict[str, Any]]:
+def _family(workflow: WorkflowStatus, url: Callable[[object], str]) -> list[dict[str, Any]]:
     """The roots of its tree, each with its `children`. Empty if it has no relatives."""
     rows = details.family(workflow.id)
     ids = {row.id for row in rows}

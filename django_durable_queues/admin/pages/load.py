@@ -9,18 +9,19 @@ from django.http import HttpRequest
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from ..limits import Limits
-from ..models import Queue, State, Worker, WorkflowStatus
-from ..models.queue import FOREVER
-from ..store.reports import warnings
-from ..store.reports.counts import Count
-from ..store.reports.load import Load
-from ..store.reports.usage import MAX_KEYS, Usage
-from . import display
-from .base import Link, ReadOnlyAdmin
+from ... import readable
+from ...api import registry
+from ...models import Queue, State, Worker, WorkflowStatus
+from ...store.reports import warnings
+from ...store.reports.counts import Count
+from ...store.reports.load import Load
+from ...store.reports.load import read as read_loads
+from ...store.reports.usage import MAX_KEYS, Usage
+from .. import display
+from ..base import ReadOnlyAdmin
 
-# For each code of what binds a queue: the badge's kind and its text.
-BINDS = {
+# For each code of what holds a queue back: the badge's kind and its text.
+HELD_BACK = {
     "paused": ("draining", _("paused")),
     "no_worker": ("expired", _("no worker")),
     "unknown_workflow": ("expired", _("unknown workflow")),
@@ -36,6 +37,11 @@ BINDS = {
 OTHER_STATES = [State.DELAYED, State.WAITING, State.FAILED, State.SUCCEEDED, State.CANCELLED]
 
 
+def read() -> dict[str, Load]:
+    registry.discover()
+    return read_loads(registry.queues, done=True)
+
+
 class Overview:
     """Links lead only to what the reader may view."""
 
@@ -46,7 +52,6 @@ class Overview:
             for model in (WorkflowStatus, Worker)
             if admin.may_view(request, model)
         }
-        self.link = partial(admin.link, request)
         self.found = warnings.read(loads)
         self.halted = {each.queue for each in self.found if each.code == "halted"}
 
@@ -57,17 +62,17 @@ class Overview:
         throughput = sum(load.throughput for load in self.loads)
         return min(20, int(2 + len(self.loads) / 10 + unfinished / 5000 + throughput / 200))
 
-    def warnings(self) -> list[tuple[str, Link | None]]:
+    def warnings(self) -> list[tuple[str, str]]:
         """Many declared queues that lack a worker share one warning."""
         found = self.found
-        shown: list[tuple[str, Link | None]] = []
+        shown: list[tuple[str, str]] = []
         unserved = [load.queue.name for load in self.loads if load.unserved and load.declared]
         if len(unserved) > 1:
             message = gettext(
                 "These queues have work, but no live worker serves them: %(queues)s. "
                 "Start one with manage.py runworkers."
             )
-            shown.append((message % {"queues": display.line(", ".join(unserved), 500)}, None))
+            shown.append((message % {"queues": display.line(", ".join(unserved), 500)}, ""))
             found = [
                 each for each in found if each.code != "no_worker" or each.queue not in unserved
             ]
@@ -78,14 +83,17 @@ class Overview:
             shown.append((text, self._remedy(each)))
         return shown
 
-    def _remedy(self, warning: Any) -> Link | None:
+    def _remedy(self, warning: Any) -> str:
+        if WorkflowStatus not in self.lists:
+            return ""
         if warning.workflow:
-            return self.link(WorkflowStatus, warning.workflow, gettext("Open the workflow"))
+            url = self.admin.detail_url(WorkflowStatus, warning.workflow)
+            return display.link(_("Open the workflow"), url)
         if warning.code == "unknown_workflow":
             [name, *_others] = next(x.unknown for x in self.loads if x.queue.name == warning.queue)
-            url = self._url(WorkflowStatus, queue=warning.queue, name=name, state="enqueued")
-            return Link(gettext("List them"), url)
-        return None
+            filters = {"queue": warning.queue, "name": name, "state": "enqueued"}
+            return display.link(_("List them"), self._url(WorkflowStatus, **filters))
+        return ""
 
     def totals(self, **filters: str) -> list[tuple[object, str]]:
         def counted(state: str, count: Count) -> str:
@@ -96,7 +104,7 @@ class Overview:
         return [
             (_("Running"), counted("running", running)),
             (_("Backlog"), counted("enqueued", self._total("enqueued"))),
-            (_("Oldest wait"), display.duration(max(waits)) if waits else "-"),
+            (_("Oldest wait"), readable.duration(max(waits)) if waits else "-"),
             (_("Throughput"), display.rate(sum(load.throughput for load in self.loads))),
             (_("Failed"), counted("failed", self._total("failed"))),
         ]
@@ -118,9 +126,9 @@ class Overview:
             "usage": [usage(each, load.queue) for each in load.usage],
             "running": listed(Count(load.running), state="running"),
             "enqueued": listed(load.enqueued, state="enqueued"),
-            "oldest_wait": "-" if wait is None else display.duration(wait),
+            "oldest_wait": "-" if wait is None else readable.duration(wait),
             "throughput": display.rate(load.throughput) if load.throughput else "-",
-            "drain": "-" if drain is None else display.duration(drain),
+            "drain": "-" if drain is None else readable.duration(drain),
             "workers": display.link(
                 workers % {"count": load.workers},
                 self._url(Worker, queue=name) if load.workers else None,
@@ -136,17 +144,16 @@ class Overview:
         return not self._total("enqueued", *OTHER_STATES).exact
 
     def _status(self, load: Load) -> str:
-        code = "no_worker" if load.unserved and not load.paused else load.binds
+        code = "no_worker" if load.unserved and not load.paused else load.held_back
         if code == "behind" and load.queue.name in self.halted:
             code = "halted"
-        until = load.queue.paused_until
-        if code == "paused" and until and until.year < FOREVER.year - 1:
-            left = display.duration(until - load.queue.now)  # type: ignore[attr-defined]
+        if code == "paused" and (until := load.queue.pause_ends_at):
+            left = readable.duration(until - load.queue.now)  # type: ignore[attr-defined]
             return display.badge(
                 "draining", gettext("paused for %(duration)s") % {"duration": left}
             )
         if code:
-            return display.badge(*BINDS[code])
+            return display.badge(*HELD_BACK[code])
         if load.running or load.enqueued.value or load.throughput:
             return display.badge("live", _("active"))
         return display.badge("idle", _("idle"))
@@ -163,12 +170,6 @@ class Overview:
         return f"{self.lists[model]}?{urlencode(filters)}" if model in self.lists else None
 
 
-def limit_value(limits: Limits, name: str) -> str:
-    """One limit as its field takes it. Empty if there is none."""
-    value = getattr(limits, name)
-    return " + ".join(map(str, value)) if isinstance(value, tuple) else str(value or "")
-
-
 def usage(one: Usage, queue: Queue) -> dict[str, Any]:
     if one.keys:
         count = display.number(one.keys) + "+" * (one.used is None and one.keys >= MAX_KEYS)
@@ -179,7 +180,7 @@ def usage(one: Usage, queue: Queue) -> dict[str, Any]:
         text = f"{display.number(one.used)} / {display.number(one.size)}"
     return {
         "limit": one.limit,
-        "value": one.rate or limit_value(queue.limits, one.limit),
+        "value": one.rate or queue.limits.text(one.limit),
         "overridden": one.limit in queue.overrides,
         "text": text,
         "percent": str(100 if one.keys else 100 * (one.used or 0) // (one.size or 1)),
