@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from itertools import accumulate, pairwise
+from statistics import median
 
 # A limiter counts a start at the claim, and the body sees it a varying time later.
 START_JITTER = 0.05
@@ -34,6 +35,16 @@ def in_order(records, numbers, key=lambda number: None):
         order = [record.number for record in line]
         require(order == expected[name][: len(line)], f"key {name} ran out of order")
         require(all(a.ended <= b.started for a, b in pairwise(line)), f"key {name} overlapped")
+
+
+def by_priority(records, priority):
+    """Bodies that run side by side start in any order, so this compares each priority's median."""
+    places = defaultdict(list)
+    for place, record in enumerate(records):
+        places[priority(record.number)].append(place)
+    medians = [median(places[level]) for level in sorted(places, reverse=True)]
+    apart = len(records) / len(places) / 2
+    require(all(a + apart < b for a, b in pairwise(medians)), f"median places were {medians}")
 
 
 def within_concurrency(records, limit):

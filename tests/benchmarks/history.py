@@ -15,6 +15,7 @@ from django_durable_queues.store.reports import samples
 from tests import settings
 
 ADMIN = "/admin/durable_queues/"
+ENDED, ENQUEUED = 5_000_000, 1_000_000
 QUEUES, KEYS, WORKERS, NAMES, STEPS = 50, 100_000, 20, 5, 50_000
 LIMITS = [
     {"partition_concurrency": 1, "partitioned": True, "ordered": True},
@@ -49,12 +50,12 @@ SELECT {_id("at", "n")}, 'shop.job' || n / 100 %% {NAMES}, 'queue' || queue, sta
     CASE WHEN state IN {db.ENDED} THEN at + (1000 + n %% 997) * interval '1 ms' END
 FROM generate_series(1, %(size)s) n, LATERAL (SELECT
     now() - interval '1 min' - (1 - n::float8 / %(size)s) * interval '20 days' AS at,
-    CASE WHEN n > %(size)s * 2 / 3 THEN 'enqueued'
-        WHEN n > %(size)s * 2 / 3 - 300 THEN 'running'
+    CASE WHEN n > %(begun)s THEN 'enqueued'
+        WHEN n > %(begun)s - 300 THEN 'running'
         WHEN n %% 19 = 0 THEN 'failed'
         WHEN n %% 53 < 3 THEN (ARRAY['delayed', 'waiting', 'cancelled'])[1 + n %% 53]
         ELSE 'succeeded' END AS state,
-    CASE WHEN n > %(size)s * 2 / 3 AND n %% 2 = 0 THEN 0 ELSE n / 2 %% {QUEUES} END AS queue) _
+    CASE WHEN n > %(begun)s AND n %% 2 = 0 THEN 0 ELSE n / 2 %% {QUEUES} END AS queue) _
 """
 
 FAILURES = f"""
@@ -96,7 +97,7 @@ FROM generate_series(1, 1000) n
 """
 BACKLOG = f"""
 INSERT INTO {db.WORKFLOW} (id, name, queue, state, arguments, due_at)
-SELECT {_id("now()", "n")}, 'tests.benchmarks.contestants.ours.noop', 'bench', 'enqueued',
+SELECT {_id("now()", "n")}, 'tests.benchmarks.bodies.noop', 'bench', 'enqueued',
     %(arguments)s, now()
 FROM generate_series(1, %(size)s) n
 """
@@ -120,7 +121,7 @@ def open_admin():
     return client
 
 
-def fill(database, size):
+def fill(database, ended, enqueued):
     queues = {f"queue{number}": limits for number, limits in enumerate(LIMITS)}
     Queue.objects.bulk_create(Queue(name=name, declared=limits) for name, limits in queues.items())
     known = {f"shop.job{n}": {"pool": "threads", "max_recoveries": 1} for n in range(NAMES)}
@@ -131,8 +132,11 @@ def fill(database, size):
         FROM generate_series(1, {WORKERS}) n RETURNING id""",
         [json.dumps(queues), json.dumps(known)],
     )
+    # For every 51 that have ended, about 2 are delayed or waiting.
+    size = ended * 53 // 51 + enqueued
     given = {
         "size": size,
+        "begun": size - enqueued,
         "arguments": arguments.encode([1], {}),
         "workers": [i for (i,) in workers],
     }

@@ -6,13 +6,13 @@ A record costs no system call, needs no flush and outlives its process. Times ar
 
 import bisect
 import itertools
-import mmap
 import os
 import struct
 from pathlib import Path
 from typing import NamedTuple
 
 from tests.benchmarks.current import run
+from tests.benchmarks.memory import shared_counter, shared_memory
 
 FOLDER = Path(run.folder)
 LAYOUT = struct.Struct("qdd")
@@ -25,14 +25,20 @@ class Record(NamedTuple):
     ended: float
 
 
-def shared_memory(path, size):
-    with path.open("a+b") as file:
-        file.truncate(size)
-        return mmap.mmap(file.fileno(), size)
-
-
 # Bodies wait while this byte is 0, so that no work is done before every worker has started up.
 gate = shared_memory(FOLDER / "gate", 1)
+# For each number, whether a body that fails at first has been tried.
+tried = shared_memory(FOLDER / "tried", CAPACITY)
+round_trips = shared_counter(FOLDER / "round-trips")
+HELD = os.open(FOLDER / "held", os.O_CREAT | os.O_APPEND | os.O_WRONLY)
+
+
+def note_held():
+    os.write(HELD, b".")
+
+
+def count_held():
+    return os.fstat(HELD).st_size
 
 
 def announce_ready():
@@ -47,6 +53,10 @@ class Writer:
     """This process's records. Threads need no lock, because each draws its own offset."""
 
     def __init__(self):
+        self.open()
+        os.register_at_fork(after_in_child=self.open)
+
+    def open(self):
         self.memory = shared_memory(FOLDER / f"{os.getpid()}.records", CAPACITY * LAYOUT.size)
         self.offsets = itertools.count(0, LAYOUT.size)
 

@@ -10,20 +10,25 @@ from statistics import median
 import psutil
 import psycopg
 
-from tests.benchmarks.contestants import DISTRIBUTIONS, OURS
+from tests.benchmarks import broker
+from tests.benchmarks.contestants import LIBRARIES, OURS
+from tests.benchmarks.results import compare, figures
 
 
-def describe_environment(url):
+def describe_environment(url, scale):
     with psycopg.connect(url) as connection:
         server = connection.execute("SHOW server_version").fetchone()[0]
-    packages = [*DISTRIBUTIONS.values(), "django", "psycopg", "asyncpg", "uvloop"]
+    packages = [library.distribution for library in LIBRARIES.values()]
+    packages += ["django", "psycopg", "asyncpg", "uvloop"]
     memory = psutil.virtual_memory().total / 2**30
     return {
         "hardware": f"{processor()}, {os.cpu_count()} cores, {memory:.0f} GiB",
         "system": platform.platform(),
         "Python": platform.python_version(),
         "PostgreSQL": f"{server}, fsync on",
+        "Redis": f"{broker.version()}, fsync on" if broker.is_installed() else "not installed",
         **{package: version(package) for package in packages},
+        "scale": scale,
     }
 
 
@@ -46,19 +51,16 @@ def print_environment(environment):
         print(f"{name:<23}{value}", flush=True)
 
 
-def print_row(row, results, earlier):
-    print(f"\n{row.name}: {row.title}")
-    for unit, target in row.targets.items():
-        figures = figures_in(unit, results)
-        for label, values in figures.items():
-            spread = f"{number(min(values))} to {number(max(values))}"
-            size = results[label]["size"]
-            print(f"  {label:<17}{number(median(values)):>9} {unit}  ({spread}; size {size:,})")
-        medians = {label: median(values) for label, values in figures.items()}
-        if ours := medians.pop(OURS, None):
-            print(f"  {verdict(target, ours, medians)}")
-            if before := figures_in(unit, earlier).get(OURS):
-                print(f"  {ours / median(before):.2f}x the earlier {number(median(before))}")
+def print_row(row, results, earlier, seconds):
+    print(f"\n{row.name}: {row.title} ({seconds:.0f} s)")
+    verdicts = {comparison.unit: verdict(comparison) for comparison in compare(row, results)}
+    for unit, values in figures(results).items():
+        print(f"  {unit}: {verdicts.get(unit, '')}".rstrip())
+        if before := figures(earlier).get(unit, {}).get(OURS):
+            values = {**values, "ours, earlier": before}
+        for label, each in values.items():
+            spread = f"  ({number(min(each))} to {number(max(each))})" if len(each) > 1 else ""
+            print(f"    {label:<15}{number(median(each)):>9}{spread}")
     for label, result in results.items():
         if errors := result["errors"]:
             print(f"  {label} FAILED {len(errors)} of {len(errors) + len(result['runs'])} runs:")
@@ -66,21 +68,13 @@ def print_row(row, results, earlier):
     print(end="", flush=True)
 
 
-def figures_in(unit, results):
-    """Leave out an entry that failed any run: its other runs prove nothing."""
-    sound = {label: result for label, result in results.items() if not result["errors"]}
-    return {label: [run[unit] for run in result["runs"]] for label, result in sound.items()}
-
-
-def verdict(target, ours, rivals):
-    best = target.best(rivals, key=rivals.get, default=None)
-    comparison = f"{ours / rivals[best]:.2f}x {best}, " if best else ""
-    if target.bound is None:
-        return f"{comparison}no target"
-    if target.relative and not best:
-        return f"target {target}: nothing to compare with"
-    figure = ours / rivals[best] if target.relative else ours
-    return f"{comparison}target {target}: {'met' if target.is_met(figure) else 'MISSED'}"
+def verdict(comparison):
+    parts = []
+    if comparison.ratio is not None:
+        parts.append(f"{comparison.ratio:.2f}x {comparison.rival}")
+    if comparison.is_met is not None:
+        parts.append(f"target {comparison.target}: {'met' if comparison.is_met else 'MISSED'}")
+    return ", ".join(parts)
 
 
 def number(value):

@@ -1,10 +1,16 @@
-"""One worker process of the current run's contestant."""
+"""One worker of the current run's contestant, with a process for each share of its slots."""
 
+import os
 import sys
 
 from tests.benchmarks import contestants
 from tests.benchmarks.current import run
 
 if __name__ == "__main__":
-    index, slots = map(int, sys.argv[1:])
-    contestants.load(run.contestant).serve(index, slots)
+    contestant = contestants.load(run.contestant)
+    slots, *others = contestants.shares(contestant, run.slots)
+    for share in others:
+        if not os.fork():
+            slots = share
+            break
+    contestant.serve(int(sys.argv[1]), slots)

@@ -1,16 +1,17 @@
 import environ
 
-from tests.benchmarks.contestants import TASK
 from tests.benchmarks.current import run
+from tests.benchmarks.jobs import QUEUES
 
-LIBRARY, TASKS_BACKEND = {
-    "ours": ("django_durable_queues", "django_durable_queues.backend.DurableBackend"),
-    "ox": ("django_ox", "django_ox.backend.OxBackend"),
-    "tasks_db": ("django_tasks_db", "django_tasks_db.DatabaseBackend"),
-}[run.contestant]
+APPS = {"ours": ["django_durable_queues"], "ox": ["django_ox"], "tasks_db": ["django_tasks_db"]}
+BACKENDS = {
+    "ours": {"BACKEND": "django_durable_queues.backend.DurableBackend"},
+    "ox": {"BACKEND": "django_ox.backend.OxBackend", "OPTIONS": {"BACKOFF_INITIAL": 0.001}},
+    "tasks_db": {"BACKEND": "django_tasks_db.DatabaseBackend"},
+}
 
 SECRET_KEY = "benchmarks"
-INSTALLED_APPS = [LIBRARY, "tests.benchmarks.app"]
+INSTALLED_APPS = [*APPS.get(run.contestant, []), "tests.benchmarks.app"]
 DATABASES = {"default": {**environ.Env.db_url_config(run.url), "CONN_MAX_AGE": run.conn_max_age}}
-if run.contestant != "ours" or run.body == TASK:
-    TASKS = {"default": {"BACKEND": TASKS_BACKEND}}
+if run.contestant in BACKENDS and (run.contestant != "ours" or run.tasks):
+    TASKS = {"default": {**BACKENDS[run.contestant], "QUEUES": QUEUES}}

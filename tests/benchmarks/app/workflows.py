@@ -3,10 +3,10 @@
 import os
 
 from tests.benchmarks import records
-from tests.benchmarks.contestants import TASK, ours
+from tests.benchmarks.contestants import ours
 from tests.benchmarks.current import run
 
-if run.body == TASK:
+if run.tasks:
     from tests.benchmarks.contestants import ours_tasks  # noqa: F401
 
 # Only a child of the supervisor runs bodies.

@@ -2,17 +2,18 @@
 
 Its queue polls as `polling_interval` says, and under a concurrency limit each body also calls
 `wake_queue`. Children are started directly, which is faster than enqueueing them. Atomic steps run
-at READ COMMITTED, as ours do, in place of its default SERIALIZABLE.
+at READ COMMITTED, as ours do, in place of its default SERIALIZABLE. Only its steps are retried, in
+memory, so a body that fails is one step. Its queues cannot share slots, so each has an equal part.
+It has no public bulk enqueue, and is given its internal one.
 """
 
 import threading
 from functools import cache
 
-import psycopg
 import sqlalchemy
 from dbos import DBOS, DBOSClient, SQLAlchemyDatasource
 
-from tests.benchmarks import bodies
+from tests.benchmarks import bodies, jobs
 from tests.benchmarks.current import run
 from tests.benchmarks.records import announce_ready
 
@@ -21,14 +22,16 @@ INSERT = sqlalchemy.text("INSERT INTO app_entry VALUES (:number)")
 ENGINE = {"pool_size": 20, "pool_pre_ping": False}
 
 
-@DBOS.workflow(name="noop")
-def noop(number):
-    bodies.noop(number)
+noop, *_ = (
+    DBOS.workflow(name=body.__name__)(body)
+    for body in [bodies.noop, bodies.anoop, bodies.query, bodies.carry]
+)
+flaky_step = DBOS.step(retries_allowed=True, interval_seconds=0)(bodies.flaky)
 
 
-@DBOS.workflow(name="anoop")
-async def anoop(number):
-    await bodies.anoop(number)
+@DBOS.workflow(name="flaky")
+def flaky(number):
+    flaky_step(number)
 
 
 @DBOS.workflow(name="anap")
@@ -37,8 +40,14 @@ async def anap(number):
     DBOS.wake_queue(NAME)
 
 
-noop_step = DBOS.step()(bodies.noop)
-anoop_step = DBOS.step()(bodies.anoop)
+@DBOS.step()
+def noop_step(number):
+    bodies.noop(number)
+
+
+@DBOS.step()
+async def anoop_step(number):
+    await bodies.anoop(number)
 
 
 @DBOS.workflow(name="steps")
@@ -93,38 +102,44 @@ def client():
 
 def polling_interval():
     """The fastest of 1 to 100 ms for each kind of work: polls compete with the bodies."""
-    if run.partition_concurrency:
+    if run.partition_concurrency or run.concurrency == 1:
         return 0.001
-    if run.concurrency or run.steps:
+    if run.concurrency or run.steps or run.trickle or run.slots < 100:
         return 0.01
     return 0.1
 
 
 def install():
     DBOS.migrate(run.url)
-    with psycopg.connect(run.url) as connection:
-        connection.execute("CREATE TABLE app_entry (number integer PRIMARY KEY)")
-    client().register_queue(
-        NAME,
-        worker_concurrency=min(run.slots, run.concurrency or run.slots),
-        global_concurrency=run.concurrency,
-        partition_concurrency=run.partition_concurrency,
-        polling_interval_sec=polling_interval(),
-    )
+
+
+def options(body, number, key=None):
+    chosen = {"workflow_name": body, "queue_name": jobs.queue(number)}
+    if run.priorities > 1:
+        chosen["priority"] = 1 + jobs.rank(number)
+    if run.concurrency == 1:
+        # It has no other order among those that were enqueued in one millisecond.
+        chosen["priority"] = 1 + number
+    if key:
+        chosen["queue_partition_key"] = str(key(number))
+    return chosen
 
 
 def enqueue_many(body, numbers, key=None):
-    """Never timed. The public API inserts one row at a time, too slowly to fill 100,000 keys."""
-
-    def prepare(number):
-        options = {"workflow_name": body, "queue_name": NAME}
-        if key:
-            options["queue_partition_key"] = str(key(number))
-        return client()._build_enqueue_status(options, number)
-
-    ids, rows = zip(*map(prepare, numbers), strict=True)
+    prepare = client()._build_enqueue_status
+    prepared = (prepare(options(body, n, key), *jobs.arguments(n)) for n in numbers)
+    ids, rows = zip(*prepared, strict=True)
     client()._sys_db.init_workflows(list(rows))
     return ids
+
+
+def enqueue_each(body, numbers):
+    for number in numbers:
+        client().enqueue(options(body, number), *jobs.arguments(number))
+
+
+def count():
+    return len(client().list_workflows(load_input=False, load_output=False))
 
 
 def send(handle):
@@ -132,6 +147,14 @@ def send(handle):
 
 
 def serve(index, slots):
+    for queue in jobs.QUEUES:
+        client().register_queue(
+            queue,
+            worker_concurrency=min(max(1, slots // run.queues), run.concurrency or slots),
+            global_concurrency=run.concurrency,
+            partition_concurrency=run.partition_concurrency,
+            polling_interval_sec=polling_interval(),
+        )
     DBOS(
         config={
             "name": NAME,

@@ -7,7 +7,7 @@ from django.core.management import call_command
 
 import django_durable_queues as queues
 from django_durable_queues.models import WorkflowStatus
-from tests.benchmarks import bodies
+from tests.benchmarks import bodies, jobs
 from tests.benchmarks.app.models import Entry
 from tests.benchmarks.current import run
 
@@ -19,33 +19,18 @@ limits = {
     "partition_concurrency": run.partition_concurrency,
     "rate_limit": run.rate and queues.Rate(run.rate, 1),
 }
-queue = queues.WorkflowQueue("bench", **{name: value for name, value in limits.items() if value})
+limits = {name: value for name, value in limits.items() if value}
+queue, *_ = [queues.WorkflowQueue(name, **limits) for name in jobs.QUEUES]
 workflows = {}
 
 
-def register(function):
-    workflows[function.__name__] = queues.workflow(queue=queue)(function)
+def register(function, **options):
+    workflows[function.__name__] = queues.workflow(queue=queue, **options)(function)
     return workflows[function.__name__]
 
 
-@register
-def noop(number):
-    bodies.noop(number)
-
-
-@register
-async def anoop(number):
-    await bodies.anoop(number)
-
-
-@register
-async def anap(number):
-    await bodies.anap(number)
-
-
-@register
-def query(number):
-    bodies.query(number)
+noop, *_ = map(register, [bodies.noop, bodies.anoop, bodies.anap, bodies.query, bodies.carry])
+register(bodies.flaky, retries=1, backoff=0)
 
 
 if run.durable:
@@ -105,24 +90,34 @@ if run.durable:
 
 
 def install():
-    call_command("migrate", run_syncdb=True, verbosity=0)
+    call_command("migrate", verbosity=0)
+
+
+def is_plain(key):
+    return key is None and run.queues == run.priorities == 1
+
+
+def routed(body, number, key):
+    if is_plain(key):
+        return workflows[body]
+    return workflows[body].using(
+        queue=jobs.queue(number), priority=jobs.priority(number), partition_key=key and key(number)
+    )
 
 
 def enqueue_many(body, numbers, key=None):
-    workflow = workflows[body]
-    if key is None:
-        return workflow.enqueue_many([(number,) for number in numbers])
-    return queues.enqueue_many([workflow.using(partition_key=key(n)).prepare(n) for n in numbers])
+    if is_plain(key):
+        return workflows[body].enqueue_many(list(map(jobs.arguments, numbers)))
+    return queues.enqueue_many([routed(body, n, key).prepare(*jobs.arguments(n)) for n in numbers])
 
 
 def enqueue_each(body, numbers, key=None):
     for number in numbers:
-        workflow = workflows[body].using(partition_key=key(number)) if key else workflows[body]
-        workflow.enqueue(number)
+        routed(body, number, key).enqueue(*jobs.arguments(number))
 
 
-def count():
-    return WorkflowStatus.objects.count()
+def count(state="enqueued"):
+    return WorkflowStatus.objects.filter(queue__in=jobs.QUEUES, state=state).count()
 
 
 def send(handle):
@@ -131,5 +126,6 @@ def send(handle):
 
 def serve(index, slots):
     os.environ[SUPERVISOR_PID] = str(os.getpid())
-    flags = ["-v", "0", "--queue", "bench", "--threads", str(slots), "--coroutines", str(slots)]
+    flags = ["-v", "0", "--threads", str(slots), "--coroutines", str(slots)]
+    flags += [f"--queue={name}" for name in jobs.QUEUES]
     os.execv(sys.executable, [sys.executable, "-m", "django", "runworkers", *flags])

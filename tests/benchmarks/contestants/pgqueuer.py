@@ -1,64 +1,64 @@
 """PgQueuer, with its default, durable tables.
 
-It runs on uvloop and one asyncpg connection; neither a pool nor psycopg is faster. Its batch is
-half the slots, the most that it allows. Under a concurrency limit the batch is 2 (the best of 1, 2,
-3, 5 and 10), because a finished job holds its slot until its batch is written. A `def` body goes
-through `asyncio.to_thread`, as its documentation says, with a thread for each slot.
+It has one asyncpg connection; neither a pool nor psycopg is faster. Its batch is half the slots,
+the most that it allows. Under a concurrency limit the batch is 2 (the best of 1, 2, 3, 5 and 10),
+because a finished job holds its slot until its batch is written. An entrypoint stands for a queue.
+It takes only bytes, so a payload goes through `json`, and a bare number as its digits.
 """
 
-import asyncio
-import inspect
-from concurrent.futures import ThreadPoolExecutor
+import json
+from datetime import timedelta
 
 import asyncpg
-import uvloop
-from pgqueuer import AsyncpgDriver, Queries, QueueManager
+from pgqueuer import AsyncpgDriver, DatabaseRetryEntrypointExecutor, Queries, QueueManager
 
-from tests.benchmarks import bodies
+from tests.benchmarks import jobs
+from tests.benchmarks.contestants.event_loop import blocking, call_body, loop
 from tests.benchmarks.current import run
 from tests.benchmarks.records import announce_ready
 
-loop = uvloop.new_event_loop()
 queries = Queries(AsyncpgDriver(loop.run_until_complete(asyncpg.connect(run.url))))
+install = blocking(queries.install)
 
 
-def install():
-    loop.run_until_complete(queries.install())
+def encode(number):
+    return json.dumps(jobs.arguments(number)).encode() if run.payload else b"%d" % number
 
 
-def enqueue_many(body, numbers, key=None):
-    payloads = [b"%d" % number for number in numbers]
-    loop.run_until_complete(queries.enqueue([body] * len(numbers), payloads, [0] * len(numbers)))
+async def process(job):
+    await (call_body(*json.loads(job.payload)) if run.payload else call_body(int(job.payload)))
 
 
-def enqueue_each(body, numbers):
-    async def enqueue():
-        for number in numbers:
-            await queries.enqueue(body, b"%d" % number)
-
-    loop.run_until_complete(enqueue())
+@blocking
+async def enqueue_many(body, numbers):
+    columns = (list(map(column, numbers)) for column in (jobs.queue, encode, jobs.priority))
+    return await queries.enqueue(*columns)
 
 
-def count():
-    return sum(group.count for group in loop.run_until_complete(queries.queue_size()))
+@blocking
+async def enqueue_each(body, numbers):
+    for number in numbers:
+        await queries.enqueue(jobs.queue(number), encode(number), jobs.priority(number))
 
 
-def serve(index, slots):
-    loop.set_default_executor(ThreadPoolExecutor(slots))
-    loop.run_until_complete(work(slots))
+@blocking
+async def count():
+    return sum(group.count for group in await queries.queue_size())
 
 
-async def work(slots):
-    body = getattr(bodies, run.body)
+def retrying(parameters):
+    return DatabaseRetryEntrypointExecutor(parameters, initial_delay=timedelta(0))
 
-    async def in_loop(job):
-        await body(int(job.payload))
 
-    async def in_thread(job):
-        await asyncio.to_thread(body, int(job.payload))
-
+@blocking
+async def serve(index, slots):
     manager = QueueManager(queries)
-    register = manager.entrypoint(run.body, concurrency_limit=run.concurrency or 0)
-    register(in_loop if inspect.iscoroutinefunction(body) else in_thread)
+    executor = retrying if run.body == "flaky" else None
+    for queue in jobs.QUEUES:
+        limit = run.concurrency or 0
+        manager.entrypoint(queue, concurrency_limit=limit, executor_factory=executor)(process)
     announce_ready()
-    await manager.run(batch_size=2 if run.concurrency else slots // 2, max_concurrent_tasks=slots)
+    await manager.run(
+        batch_size=min(2, run.concurrency) if run.concurrency else slots // 2,
+        max_concurrent_tasks=slots,
+    )

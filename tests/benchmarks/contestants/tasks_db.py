@@ -1,54 +1,29 @@
 """django-tasks-db.
 
-Its worker runs one task at a time, so each slot is a process. Its random delay at start-up is off.
-The polling interval is the default, since a worker sleeps only when the queue is empty.
+Its worker runs one task at a time, so each slot is a process with a connection, and it takes no
+more than 16. Waiting for single tasks it has 2, since the others' polls would only be in the way.
+Its random delay at start-up is off. It has no retries and no bulk enqueue but a transaction.
 """
 
 from django.core.management import call_command
-from django.db import transaction
-from django.tasks import task
 from django_tasks_db.models import DBTaskResult
 
-from tests.benchmarks import bodies
-from tests.benchmarks.contestants import TASK
+from tests.benchmarks.contestants.django_tasks import INTERVAL, enqueue_each, enqueue_many, install
+from tests.benchmarks.current import run
 from tests.benchmarks.records import announce_ready
 
-
-@task
-def query(number):
-    bodies.query(number)
-
-
-@task
-def noop(number):
-    bodies.noop(number)
-
-
-BODIES = {"query": query, TASK: noop}
-
-
-def enqueue_each(body, numbers):
-    for number in numbers:
-        BODIES[body].enqueue(number)
+__all__ = ["count", "enqueue_each", "enqueue_many", "install", "serve", "split"]
 
 
 def count():
     return DBTaskResult.objects.count()
 
 
-def install():
-    call_command("migrate", run_syncdb=True, verbosity=0)
-
-
-@transaction.atomic
-def enqueue_many(body, numbers, key=None):
-    enqueue_each(body, numbers)
-
-
 def split(slots):
-    return [1] * slots
+    return [1] * min(slots, 2 if run.trickle else 16)
 
 
 def serve(index, slots):
     announce_ready()
-    call_command("db_worker", "--no-startup-delay", "--no-reload", verbosity=0)
+    flags = ["--no-startup-delay", "--no-reload", "--queue-name=*", f"--interval={INTERVAL}"]
+    call_command("db_worker", *flags, verbosity=0)

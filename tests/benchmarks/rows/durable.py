@@ -3,12 +3,12 @@
 import time
 
 from tests.benchmarks import checks
-from tests.benchmarks.rows.measures import duration, median_delay_ms, per_second, probe
+from tests.benchmarks.rows.measures import delays, duration, per_second, probe
 from tests.benchmarks.rows.row import AtLeast, AtMost, Row, Setup
 
 # Longer than a wait is kept in memory, so that what wakes is a suspended workflow.
 SUSPEND = 2
-JOBS_BESIDE_SLEEPERS = 40_000
+JOBS_BESIDE_SLEEPERS = 30_000
 STEP_SCANS = """
     SELECT seq_scan + idx_scan FROM pg_stat_user_tables WHERE relname = 'durable_queues_step'
 """
@@ -22,7 +22,7 @@ def checkpoints(trial):
     records = trial.finish(trial.size)
     checks.each_ran_once(records, numbers)
     checks.in_order(records, numbers, key=lambda number: number // length)
-    return {"steps/s": per_second(records)}
+    return {"steps/s": per_second(trial, records)}
 
 
 def atomic_checkpoints(trial):
@@ -35,7 +35,7 @@ def atomic_checkpoints(trial):
     trial.wait_until(lambda: written() == trial.size, "every step's row")
     records = trial.finish()
     checks.each_ran_once(records, range(trial.size))
-    return {"steps/s": per_second(records)}
+    return {"steps/s": per_second(trial, records)}
 
 
 def fan_out(trial):
@@ -54,7 +54,7 @@ def send_to_wake(trial):
     trial.wait_for_records(trial.size)
     time.sleep(SUSPEND)
     times = probe(lambda number: trial.contestant.send(handles[number]), range(trial.size))
-    return {"ms": median_delay_ms(times, trial.finish(2 * trial.size))}
+    return {"ms": delays(times, trial.finish(2 * trial.size))["ms"]}
 
 
 def resume(trial):
@@ -83,7 +83,7 @@ def resume(trial):
 
 def beside_sleepers(trial):
     """Threads are counted in the process that put them to sleep, once other work has run."""
-    jobs = range(trial.size, trial.size + JOBS_BESIDE_SLEEPERS)
+    jobs = range(trial.size, trial.size + trial.scaled(JOBS_BESIDE_SLEEPERS))
     trial.fill(range(trial.size), body="sleep")
     trial.start_workers()
     trial.wait_for_records(trial.size)
@@ -94,7 +94,7 @@ def beside_sleepers(trial):
     threads = sum(process.num_threads() for process in trial.processes())
     records = trial.finish()
     checks.each_ran_once(records, range(jobs.stop))
-    return {"jobs/s": per_second(records[trial.size :]), "threads": threads}
+    return {"jobs/s": per_second(trial, records[trial.size :]), "threads": threads}
 
 
 ROWS = [
@@ -103,23 +103,23 @@ ROWS = [
         "50 def workflows of 20 steps at a time",
         checkpoints,
         Setup("steps", slots=50, durable=True, steps=20),
-        {"ours": 40_000, "dbos": 4_000},
-        {"steps/s": AtLeast(10)},
+        {"ours": 30_000, "dbos": 2_000},
+        {"steps/s": AtLeast(20)},
     ),
     Row(
         "steps-async",
         "50 async def workflows of 20 steps at a time",
         checkpoints,
         Setup("asteps", slots=50, durable=True, steps=20),
-        {"ours": 40_000, "dbos": 4_000},
-        {"steps/s": AtLeast(10)},
+        {"ours": 30_000, "dbos": 2_000},
+        {"steps/s": AtLeast(20)},
     ),
     Row(
         "steps-sequence",
         "one workflow's steps in sequence",
         checkpoints,
         Setup("steps", durable=True),
-        {"ours": 4_000, "dbos": 3_000},
+        {"ours": 3_000, "dbos": 1_500},
         {"steps/s": AtLeast(2)},
     ),
     Row(
@@ -127,15 +127,15 @@ ROWS = [
         "steps that commit one INSERT with their checkpoint, 16 workflows of 20 at a time",
         atomic_checkpoints,
         Setup("atomic_steps", slots=16, durable=True, steps=20),
-        {"ours": 3_200, "dbos": 1_280},
+        {"ours": 1_920, "dbos": 640},
         {"steps/s": AtLeast(2)},
     ),
     Row(
         "fan-out",
-        "a parent starts 1,000 children and waits for them",
+        "a parent starts 1,000 children (DBOS 300) and waits for them",
         fan_out,
         Setup("fan_out", durable=True),
-        {"ours": 1_000, "dbos": 1_000},
+        {"ours": 1_000, "dbos": 300},
         {"children/s": AtLeast(2)},
     ),
     Row(
@@ -153,7 +153,7 @@ ROWS = [
         Setup("steps_then_receive", durable=True),
         {"ours": 10_000},
         {"µs/checkpoint": AtMost(1.15), "scans of steps": AtMost(1)},
-        baseline=2_000,
+        baseline={"size": 2_000},
     ),
     Row(
         "sleepers",
@@ -162,6 +162,6 @@ ROWS = [
         Setup("noop", durable=True),
         {"ours": 100_000},
         {"jobs/s": AtLeast(0.87), "threads": AtMost(1.05)},
-        baseline=0,
+        baseline={"size": 0},
     ),
 ]

@@ -4,7 +4,7 @@ import time
 from statistics import mean
 
 from tests.benchmarks import checks
-from tests.benchmarks.rows.measures import median_delay_ms, per_second, probe
+from tests.benchmarks.rows.measures import delays, per_second, probe
 from tests.benchmarks.rows.row import AtLeast, AtMost, Row, Setup
 
 WINDOW = 2.5
@@ -25,10 +25,10 @@ def in_order_per_key(trial):
     records = trial.finish()
     checks.in_order(records, numbers, key)
     if len(records) == trial.size:
-        return {"jobs/s": per_second(records)}
+        return {"jobs/s": per_second(trial, records)}
     # Counted to the window's end, or a contestant that stalled would look fast.
     done = sum(record.ended <= closed for record in records)
-    return {"jobs/s": done / (closed - records[0].started)}
+    return {"jobs/s": (done - trial.held) / (closed - records[0].started)}
 
 
 def probe_other_keys(trial):
@@ -37,10 +37,10 @@ def probe_other_keys(trial):
     def enqueue(number):
         trial.contestant.enqueue_each(trial.setup.body, [number], key=lambda n: f"other {n}")
 
-    times = probe(enqueue, range(-PROBES, 0))
+    times = probe(enqueue, range(-trial.scaled(PROBES), 0))
     time.sleep(0.5)
     records = trial.finish()
-    return median_delay_ms(times, records), [record for record in records if record.number >= 0]
+    return delays(times, records)["ms"], [record for record in records if record.number >= 0]
 
 
 def beside_hot_key(trial):
@@ -98,7 +98,7 @@ ROWS = [
         Setup("anoop", partition_concurrency=1),
         {"ours": 500_000},
         {"ms": AtMost(2)},
-        baseline=0,
+        baseline={"size": 0},
     ),
     Row(
         "blocked-keys",
@@ -107,7 +107,7 @@ ROWS = [
         Setup("anoop", partition_concurrency=1, durable=True),
         {"ours": 50_000},
         {"ms": AtMost(2)},
-        baseline=0,
+        baseline={"size": 0},
     ),
     *(
         Row(

@@ -7,9 +7,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from tests.benchmarks import checks
-from tests.benchmarks.contestants import TASK
-from tests.benchmarks.rows.measures import drain, per_second
-from tests.benchmarks.rows.queues import enqueues
+from tests.benchmarks.rows.measures import throughput
+from tests.benchmarks.rows.queues import single_enqueues
 from tests.benchmarks.rows.row import AtLeast, AtMost, Row, Setup
 
 # A project's usual apps, and a database with no name, so any query fails. Prints the seconds taken.
@@ -73,17 +72,17 @@ ROWS = [
     Row(
         "tasks-noop",
         "no-op tasks through django.tasks, 16 slots, persistent connections",
-        lambda trial: {"jobs/s": per_second(drain(trial))},
-        Setup(TASK, slots=16, conn_max_age=None),
-        {"ours": 12_000, "ox": 1_600, "tasks_db": 1_200},
+        throughput,
+        Setup("noop", tasks=True, slots=16, conn_max_age=None),
+        {"ours": 12_000, "ox": 1_000, "tasks_db": 600},
         {"jobs/s": AtLeast(5)},
     ),
     Row(
         "tasks-enqueue",
         "one django.tasks enqueue a transaction",
-        lambda trial: enqueues(trial, trial.contestant.enqueue_each),
-        Setup(TASK),
-        {"ours": 3_000, "ox": 2_000, "tasks_db": 2_000},
+        single_enqueues,
+        Setup("noop", tasks=True),
+        {"ours": 3_000, "ox": 1_500, "tasks_db": 1_500},
         {"jobs/s": AtLeast(1)},
     ),
     Row(
@@ -99,7 +98,7 @@ ROWS = [
         "what the app adds to django.setup(), median",
         start_up,
         Setup("noop"),
-        {"ours": 9},
+        {"ours": 7},
         dict.fromkeys(["ms", "ms with the admin"], AtMost(50, relative=False)),
     ),
 ]

@@ -1,40 +1,14 @@
-"""The admin, `why()` and a metrics scrape over a large history."""
+"""Work, the admin, `why()` and a metrics scrape over a large history."""
 
 import time
 from statistics import mean
 
-from tests.benchmarks.rows.row import AtMost, Row, Setup
+from tests.benchmarks.rows import queues
+from tests.benchmarks.rows.row import OTHERS, AtMost, Row, Setup
 
-PAGES = [
-    "load",
-    "load over a week",
-    "queue",
-    "queue with 100,000 keys",
-    "workflows",
-    "enqueued",
-    "failed",
-    "succeeded on one queue",
-    "by a rare name",
-    "by a rare label",
-    "by a common label",
-    "by time",
-    "by error",
-    "search by id",
-    "search by key",
-    "failures by error",
-    "last in line",
-    "50,000 steps and children",
-    "confirming a bulk delete",
-    "workers",
-    "worker",
-    "schedules",
-    "why()",
-    "metrics scrape",
-]
 DASHBOARDS = 10
 SLICE = 0.5
-ROUNDS = 15
-BACKLOG = 900_000
+ROUNDS = 10
 
 
 def pages(trial):
@@ -45,15 +19,14 @@ def pages(trial):
     from tests.benchmarks import history
 
     client = history.open_admin()
-    history.fill(trial.database, trial.size)
-    figures = {}
+    figures, most = {}, 0
     for name, read in history.readers(client).items():
         with CaptureQueriesContext(connection) as queries:
             began = time.monotonic()
             read()
             figures[f"ms, {name}"] = 1000 * (time.monotonic() - began)
-        figures[f"queries, {name}"] = len(queries)
-    return figures
+        most = max(most, len(queries))
+    return {**figures, "queries of a page, at most": most}
 
 
 def dashboards(trial):
@@ -63,12 +36,13 @@ def dashboards(trial):
     one refresh each alternate with slices that have none.
     """
     from tests.benchmarks import history
+    from tests.benchmarks.current import run
 
     client = history.open_admin()
-    history.fill_backlog(trial.database, BACKLOG)
-    history.fill(trial.database, trial.size)
+    history.fill_backlog(trial.database, trial.size)
+    trial.settle()
     trial.start_workers()
-    time.sleep(2)
+    time.sleep(2 * run.scale)
 
     def work_in_slice(refreshing):
         began, before = time.monotonic(), trial.reader.count()
@@ -78,9 +52,9 @@ def dashboards(trial):
         return time.monotonic() - began, trial.reader.count() - before
 
     intervals, slices = [], {True: [], False: []}
-    for refreshing in [True, False, False, True] * ROUNDS:
+    for refreshing in [True, False, False, True] * max(1, round(ROUNDS * run.scale)):
         slices[refreshing].append(work_in_slice(refreshing))
-    if trial.reader.count() >= BACKLOG:
+    if trial.reader.count() >= trial.size:
         raise RuntimeError("The backlog ran out before the last slice.")
     rate = sum(jobs for _, jobs in slices[False]) / sum(seconds for seconds, _ in slices[False])
     lost = mean(seconds - jobs / rate for seconds, jobs in slices[True])
@@ -88,21 +62,25 @@ def dashboards(trial):
 
 
 ROWS = [
+    *(
+        row.against_itself("history", "beside 5,000,000 ended against none", 0.8, history=True)
+        for row in queues.ROWS
+        if row.name in {"noop-def", "enqueue-single", "enqueue-bulk"}
+    ),
     Row(
         "admin-pages",
-        "3,000,000 workflows, a third of them enqueued, on 50 queues with 100,000 keys",
+        "5,000,000 ended and 1,000,000 enqueued workflows, on 50 queues with 100,000 keys",
         pages,
-        Setup("noop"),
-        {"ours": 3_000_000},
-        {f"ms, {page}": AtMost(1000, relative=False) for page in PAGES}
-        | {f"queries, {page}": AtMost(None) for page in PAGES},
+        Setup("noop", history=True),
+        {"ours": 1},
+        {"queries of a page, at most": AtMost(None), OTHERS: AtMost(1000, relative=False)},
     ),
     Row(
         "admin-dashboards",
-        "what ten open load pages over those rows cost a worker on the same machine",
+        "what ten open load pages over that history cost a worker on the same machine",
         dashboards,
-        Setup("noop"),
-        {"ours": 3_000_000},
+        Setup("noop", history=True),
+        {"ours": 800_000},
         {"% of throughput": AtMost(5, relative=False), "jobs/s": AtMost(None)},
     ),
 ]
