@@ -57,10 +57,6 @@ class Matching(ChangeList):
         return [spec.error for spec in self.filter_specs if spec.error]
 
     @property
-    def terms(self) -> set[str]:
-        return {self.query, self.query.strip()} if self.query.strip() else set()
-
-    @property
     def conditions(self) -> list[tuple[object, str]]:
         """The name and the text of each filter in use."""
         used = [(spec.title, spec.value()) for spec in self.filter_specs]
@@ -106,10 +102,10 @@ class WorkflowChangeList(Matching):
         if not end:
             return rows
         self.older_url = self.get_query_string({BEFORE_VAR: end})
-        if before or not self.terms:
+        if before or not self.query.strip():
             return rows
         # What an index finds is shown at once, however old it is.
-        ids = listing.ids_by_index(filters.indexed_search(self.terms))
+        ids = listing.ids_by_index(filters.indexed_search(self.query))
         recent = rows.values_list("id", flat=True)[: listing.MAX_LISTED]
         return matching.filter(id__in=[*ids, *recent])
 

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from .. import readable
 from ..models import Schedule, State, WorkflowStatus
 from . import display
-from .base import ReadOnlyAdmin, time_field
+from .base import TEMPLATES, ReadOnlyAdmin, time_field
 
 # A tick that is this many seconds late has no worker to enqueue it.
 OVERDUE = 60
@@ -21,6 +21,7 @@ OVERDUE = 60
 @admin.register(Schedule)
 class ScheduleAdmin(ReadOnlyAdmin):
     list_display = ("schedule", "times", "next_run", "last_run")
+    change_list_template = f"{TEMPLATES}live_list.html"
     ordering = ("next_at", "name")
     search_fields = ("name",)
     fieldsets = (

@@ -16,7 +16,7 @@ from ..limits import Limits
 from ..models import Worker, WorkflowStatus
 from ..store.reports import counts, listing
 from . import display
-from .base import ReadOnlyAdmin, time_field
+from .base import TEMPLATES, ReadOnlyAdmin, time_field
 from .filters import ServedQueueFilter
 
 MAX_RUNNING = 200
@@ -46,6 +46,7 @@ class WorkerAdmin(ReadOnlyAdmin):
         "resident",
         "version",
     )
+    change_list_template = f"{TEMPLATES}live_list.html"
     list_filter = (ServedQueueFilter,)
     ordering = ("host", "pid")
     search_fields = ("host", "id__iexact", "pid__iexact")

@@ -92,9 +92,7 @@ class WorkflowAdmin(WorkflowActions):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[WorkflowStatus], search_term: str
     ) -> tuple[QuerySet[WorkflowStatus], bool]:
-        if not (term := search_term.strip()):
-            return queryset, False
-        return queryset.filter(filters.search({term, search_term})), False
+        return queryset.filter(filters.search(search_term)), False
 
     def changelist_view(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None

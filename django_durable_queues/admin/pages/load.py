@@ -96,17 +96,15 @@ class Overview:
         return ""
 
     def totals(self, **filters: str) -> list[tuple[object, str]]:
-        def counted(state: str, count: Count) -> str:
-            return self._count(count, WorkflowStatus, state=state, **filters)
-
+        counted = partial(self._count, **filters)
         running = Count(sum(load.running for load in self.loads))
         waits = [load.oldest_wait for load in self.loads if load.oldest_wait is not None]
         return [
-            (_("Running"), counted("running", running)),
-            (_("Backlog"), counted("enqueued", self._total("enqueued"))),
+            (_("Running"), counted(running, state="running")),
+            (_("Backlog"), counted(self._total("enqueued"), state="enqueued")),
             (_("Oldest wait"), readable.duration(max(waits)) if waits else "-"),
             (_("Throughput"), display.rate(sum(load.throughput for load in self.loads))),
-            (_("Failed"), counted("failed", self._total("failed"))),
+            (_("Failed"), counted(self._total("failed"), state="failed")),
         ]
 
     def rows(self) -> list[dict[str, Any]]:
@@ -114,7 +112,7 @@ class Overview:
 
     def row(self, load: Load) -> dict[str, Any]:
         name, wait, drain = load.queue.name, load.oldest_wait, load.time_to_drain
-        listed = partial(self._count, model=WorkflowStatus, queue=name)
+        listed = partial(self._count, queue=name)
         url = self.admin.detail_url(Queue, name)
         workers = ngettext("%(count)d worker", "%(count)d workers", load.workers)
         return {
@@ -162,9 +160,9 @@ class Overview:
         counts = [getattr(load, state) for load in self.loads for state in states]
         return Count(sum(each.value for each in counts), all(each.exact for each in counts))
 
-    def _count(self, count: Count, model: Any, label: object = "", **filters: str) -> str:
+    def _count(self, count: Count, /, label: object = "", **filters: str) -> str:
         text = f"{display.count(count)} {label}".rstrip()
-        return display.link(text, self._url(model, **filters) if count.value else None)
+        return display.link(text, self._url(WorkflowStatus, **filters) if count.value else None)
 
     def _url(self, model: Any, **filters: str) -> str | None:
         return f"{self.lists[model]}?{urlencode(filters)}" if model in self.lists else None

@@ -1,7 +1,5 @@
 """The conditions by which people select workflows, and the names that they choose from."""
 
-from collections.abc import Collection
-from contextlib import suppress
 from uuid import UUID
 
 from django.db.models import Exists, F, Func, OuterRef, Q, QuerySet, Subquery, TextField
@@ -33,28 +31,28 @@ def keyed(*keys: str) -> Q:
     return Q(idempotency_key__in=keys) | Q(dedup_key__in=keys) | Q(partition_key__in=keys)
 
 
-def search(terms: Collection[str]) -> Q:
-    """By id or by any key."""
-    return Q(id__in=_ids(terms)) | keyed(*terms)
+def search(text: str) -> Q:
+    """By id or by any key. Blank text matches everything."""
+    return Q(id__in=_ids(text)) | keyed(text, text.strip()) if text.strip() else Q()
 
 
-def indexed_search(terms: Collection[str]) -> list[Q]:
+def indexed_search(text: str) -> list[Q]:
     """The parts of `search` that an index answers."""
+    keys = [text, text.strip()]
     active = [Q(state="enqueued"), Q(state="running"), Q(holds_turn=True)]
     return [
-        Q(idempotency_key__in=terms),
-        *(Q(id=id) for id in _ids(terms)),
-        Q(dedup_key__in=terms) & UNSTARTED,
-        *(Q(partition_key__in=terms) & each for each in active),
+        Q(idempotency_key__in=keys),
+        *(Q(id=id) for id in _ids(text)),
+        Q(dedup_key__in=keys) & UNSTARTED,
+        *(Q(partition_key__in=keys) & each for each in active),
     ]
 
 
-def _ids(terms: Collection[str]) -> list[UUID]:
-    ids = []
-    for term in terms:
-        with suppress(ValueError):
-            ids.append(UUID(term))
-    return ids
+def _ids(text: str) -> list[UUID]:
+    try:
+        return [UUID(text.strip())]
+    except ValueError:
+        return []
 
 
 def queue_names() -> set[str]:

@@ -114,13 +114,12 @@ def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
     with planner.bounded():
         by_state, waits = counts.by_state(states), counts.oldest_waits()
         throughput = samples.throughput(by_state)
-        meter = Meter()
         rows = list(Queue.objects.annotate(now=Now()))
         paused = {row.name for row in rows if row.paused_until and row.paused_until > row.now}
         queues = {name: Queue(name=name) for name in {*declared, *by_state}}
         queues |= {row.name: row for row in rows}
         in_force = {name: queue.assuming(declared).limits for name, queue in queues.items()}
-        meter.read(in_force)
+        meter = Meter(in_force)
 
     loads = {}
     for name, limits in sorted(in_force.items()):

@@ -62,7 +62,7 @@ class Usage(NamedTuple):
 class Meter:
     """What the live workers run, and what the ledger of starts holds, at one moment."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Mapping[str, Limits]) -> None:
         workers = list(Worker.objects.annotate(now=Now()).defer("schedules"))
         self.serving: dict[str, list[Worker]] = defaultdict(list)
         for worker in workers:
@@ -71,9 +71,6 @@ class Meter:
         self.running = counts.running(workers)
         self.starts: dict[str, list[int]] = defaultdict(list)
         self.keys: dict[str, list[int]] = {}
-
-    def read(self, limits: Mapping[str, Limits]) -> None:
-        """Read what only these limits need."""
         asked = [
             {"queue": queue, "per": window["per"]}
             for queue, each in limits.items()
