@@ -4,17 +4,14 @@ import json
 import re
 from functools import partial
 
-from django.apps import apps
-from django.core.management import call_command
-from django.test import Client, RequestFactory, override_settings
+from django.test import RequestFactory
 
 from django_durable_queues import arguments, get_handle, metrics
 from django_durable_queues.models import Queue, Worker, WorkflowStatus
 from django_durable_queues.store import db
 from django_durable_queues.store.reports import samples
-from tests import settings
+from tests.benchmarks.pages import ADMIN, get
 
-ADMIN = "/admin/durable_queues/"
 ENDED, ENQUEUED = 5_000_000, 1_000_000
 QUEUES, KEYS, WORKERS, NAMES, STEPS = 50, 100_000, 20, 5, 50_000
 LIMITS = [
@@ -103,24 +100,6 @@ FROM generate_series(1, %(size)s) n
 """
 
 
-def open_admin():
-    """Add the admin to this process, log in, and have the templates compiled."""
-    wanted = ["MIDDLEWARE", "TEMPLATES", "STATIC_URL"]
-    contrib = [app for app in settings.INSTALLED_APPS if app.startswith("django.")]
-    override_settings(
-        INSTALLED_APPS=[*contrib, *(config.name for config in apps.get_app_configs())],
-        ROOT_URLCONF="tests.benchmarks.app.urls",
-        ALLOWED_HOSTS=["testserver"],
-        **{name: getattr(settings, name) for name in wanted},
-    ).enable()
-    call_command("migrate", verbosity=0)
-    client = Client()
-    users = apps.get_model("auth.User").objects
-    client.force_login(users.get_or_create(username="a", is_staff=True, is_superuser=True)[0])
-    client.get(f"{ADMIN}schedule/")
-    return client
-
-
 def fill(database, ended, enqueued):
     queues = {f"queue{number}": limits for number, limits in enumerate(LIMITS)}
     Queue.objects.bulk_create(Queue(name=name, declared=limits) for name, limits in queues.items())
@@ -140,6 +119,7 @@ def fill(database, ended, enqueued):
         "arguments": arguments.encode([1], {}),
         "workers": [i for (i,) in workers],
     }
+    database.execute("SET maintenance_work_mem = '512MB'")
     # Building an index afterwards takes a fraction of the time.
     indexes = database.execute(
         "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = %s AND indexname ^@ 'dq_'",
@@ -161,16 +141,9 @@ def fill_backlog(database, size):
     database.execute(BACKLOG, {"size": size, "arguments": arguments.encode([1], {})})
 
 
-def get(client, path, expected, **headers):
-    response = client.get(ADMIN + path, headers=headers)
-    if response.status_code != 200 or expected not in response.text:
-        raise RuntimeError(f"{path} gave {response.status_code}, without {expected!r}.")
-    return response.text
-
-
 def refresh(client):
     """Do what an open load page does, and return the seconds that it is told to wait."""
-    text = get(client, "queue/", "queue49", **{"X-Durable-Queues-Refresh": "1"})
+    text = get(client, f"{ADMIN}queue/", "queue49", **{"X-Durable-Queues-Refresh": "1"})
     return float(re.search(r'data-seconds="(\d+)"', text)[1])
 
 
@@ -208,7 +181,7 @@ def readers(client):
         ("schedules", "schedule/", "1000 schedules"),
     ]
     return {
-        **{name: partial(get, client, path, expected) for name, path, expected in pages},
+        **{name: partial(get, client, ADMIN + path, expected) for name, path, expected in pages},
         "why()": lambda: get_handle(last).why(),
         "metrics scrape": lambda: metrics.view(RequestFactory().get("/")),
     }

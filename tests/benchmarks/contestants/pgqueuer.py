@@ -2,8 +2,9 @@
 
 It has one asyncpg connection; neither a pool nor psycopg is faster. Its batch is half the slots,
 the most that it allows. Under a concurrency limit the batch is 2 (the best of 1, 2, 3, 5 and 10),
-because a finished job holds its slot until its batch is written. An entrypoint stands for a queue.
-It takes only bytes, so a payload goes through `json`, and a bare number as its digits.
+because a finished job holds its slot until its batch is written. It is 1 under a limit of 1, and
+when a caller waits for each result. An entrypoint stands for a queue. It takes only bytes, so a
+payload goes through `json`, and a bare number as its digits.
 """
 
 import json
@@ -50,6 +51,12 @@ def retrying(parameters):
     return DatabaseRetryEntrypointExecutor(parameters, initial_delay=timedelta(0))
 
 
+def batch_size(slots):
+    if run.results or run.concurrency == 1:
+        return 1
+    return 2 if run.concurrency else slots // 2
+
+
 @blocking
 async def serve(index, slots):
     manager = QueueManager(queries)
@@ -58,7 +65,4 @@ async def serve(index, slots):
         limit = run.concurrency or 0
         manager.entrypoint(queue, concurrency_limit=limit, executor_factory=executor)(process)
     announce_ready()
-    await manager.run(
-        batch_size=min(2, run.concurrency) if run.concurrency else slots // 2,
-        max_concurrent_tasks=slots,
-    )
+    await manager.run(batch_size=batch_size(slots), max_concurrent_tasks=slots)

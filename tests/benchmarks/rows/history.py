@@ -9,6 +9,7 @@ from tests.benchmarks.rows.row import OTHERS, AtMost, Row, Setup
 DASHBOARDS = 10
 SLICE = 0.5
 ROUNDS = 10
+BACKLOG_A_ROUND = 70_000
 
 
 def pages(trial):
@@ -17,8 +18,9 @@ def pages(trial):
     from django.test.utils import CaptureQueriesContext
 
     from tests.benchmarks import history
+    from tests.benchmarks.pages import open_admin
 
-    client = history.open_admin()
+    client = open_admin()
     figures, most = {}, 0
     for name, read in history.readers(client).items():
         with CaptureQueriesContext(connection) as queries:
@@ -37,12 +39,14 @@ def dashboards(trial):
     """
     from tests.benchmarks import history
     from tests.benchmarks.current import run
+    from tests.benchmarks.pages import open_admin
 
-    client = history.open_admin()
-    history.fill_backlog(trial.database, trial.size)
+    client, rounds = open_admin(), max(1, round(ROUNDS * run.scale))
+    backlog = BACKLOG_A_ROUND * (rounds + 1)
+    history.fill_backlog(trial.database, backlog)
     trial.settle()
     trial.start_workers()
-    time.sleep(2 * run.scale)
+    time.sleep(1)
 
     def work_in_slice(refreshing):
         began, before = time.monotonic(), trial.reader.count()
@@ -52,9 +56,9 @@ def dashboards(trial):
         return time.monotonic() - began, trial.reader.count() - before
 
     intervals, slices = [], {True: [], False: []}
-    for refreshing in [True, False, False, True] * max(1, round(ROUNDS * run.scale)):
+    for refreshing in [True, False, False, True] * rounds:
         slices[refreshing].append(work_in_slice(refreshing))
-    if trial.reader.count() >= trial.size:
+    if trial.reader.count() >= backlog:
         raise RuntimeError("The backlog ran out before the last slice.")
     rate = sum(jobs for _, jobs in slices[False]) / sum(seconds for seconds, _ in slices[False])
     lost = mean(seconds - jobs / rate for seconds, jobs in slices[True])
@@ -80,7 +84,7 @@ ROWS = [
         "what ten open load pages over that history cost a worker on the same machine",
         dashboards,
         Setup("noop", history=True),
-        {"ours": 800_000},
+        {"ours": 1},
         {"% of throughput": AtMost(5, relative=False), "jobs/s": AtMost(None)},
     ),
 ]

@@ -36,7 +36,7 @@ class Setup:
     tasks: bool = False
     # Whether work comes to idle workers, so that peers which poll should do so often.
     trickle: bool = False
-    # Whether the caller reads results.
+    # Whether results are stored, and workers load the workflows in `operations`.
     results: bool = False
     # Whether the tables start out as `history` fills them.
     history: bool = False
