@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, ProgrammingError, connections, transaction
@@ -14,6 +14,8 @@ from psycopg.pq import TransactionStatus
 
 from .. import conf
 from . import prepared
+from .sql import Row as Row
+from .sql import Statement as Statement
 
 WORKFLOW = "durable_queues_workflowstatus"
 QUEUE = "durable_queues_queue"
@@ -40,13 +42,7 @@ BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED"
 
 MAX_BATCH_BYTES = 4 * 2**20
 
-Row = tuple[Any, ...]
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
-
-
-class Statement(NamedTuple):
-    sql: str
-    params: dict[str, Any]
 
 
 def connection() -> BaseDatabaseWrapper:
@@ -103,12 +99,22 @@ def in_users_transaction() -> bool:
     return not blocks[-1]._from_testcase if blocks else in_transaction()
 
 
-def execute(sql: str, params: dict[str, Any] | None = None, prepare: bool = False) -> list[Row]:
-    """`prepare` is for a statement that only inserts, or finds its rows by key."""
+def execute(
+    sql: str,
+    params: dict[str, Any] | None = None,
+    prepare: bool = False,
+    then: prepared.Then = None,
+) -> list[Row]:
+    """`prepare` is for a statement that only inserts, or finds its rows by key.
+
+    `then` is called only if that one is prepared, and commits by itself.
+    """
     wrapper = connection()
     try:
-        if prepare and prepared.is_worthwhile(wrapper):
-            return prepared.execute(wrapper, sql, params)
+        if prepare and (pipeline := prepared.pipeline_of(wrapper)):
+            rows = prepared.execute(wrapper, pipeline, Statement(sql, params or {}), then)
+            if rows is not None:
+                return rows
         with wrapper.cursor() as cursor:
             cursor.execute(sql, params)
             return cursor.fetchall() if cursor.description else []

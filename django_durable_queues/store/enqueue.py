@@ -3,14 +3,13 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
 from . import db, matching, tickets
-from .db import NEXT_POSITION, NOW, WORKFLOW
-from .wake import SURVEY, wake
+from .db import NEXT_POSITION, NOW, WORKFLOW, Statement
+from .wake import SURVEY, execute_and_wake
 
 # A new workflow's name and queue, and whichever other COLUMNS and TIMES were given. JSON data.
 Options = dict[str, Any]
@@ -40,6 +39,9 @@ TIMES = {
     "expires_in": "float8",
 }
 TYPES = COLUMNS | TIMES
+JSON = {name for name, kind in TYPES.items() if kind == "jsonb"}
+# These never hold a line break, so a batch of them goes as lines, which need no escaping.
+LINES = ("id", "arguments")
 
 
 def new_ids(count: int) -> list[str]:
@@ -64,11 +66,13 @@ def insert(options: Sequence[Options], arguments: Sequence[str]) -> list[tuple[s
     """Add all the workflows, in order, or none. Return each id, and whether it is a new one."""
     ids = new_ids(len(options))
     batches = list(_batches(arguments))
-    matches: dict[str, str] = {}
-    with db.atomic() if len(batches) > 1 else nullcontext():
-        for batch in batches:
-            matches |= _add(ids[batch], options[batch], arguments[batch])
-    wake({SURVEY if "run_at" in each else each["queue"] for each in _distinct(options)})
+    if len(batches) == 1:
+        matches = _add(ids, options, arguments)
+    else:
+        matches = {}
+        with db.atomic():
+            for batch in batches:
+                matches |= _add(ids[batch], options[batch], arguments[batch])
     return [(matches.get(id, id), id not in matches) for id in ids]
 
 
@@ -107,24 +111,23 @@ def _insert(
     ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
 ) -> list[db.Row]:
     distinct = _distinct(options)
+    same: Options = options[0] if len(distinct) == 1 else {}
     if len(ids) == 1:
-        same, varying = {**options[0], "id": ids[0], "arguments": arguments[0]}, {}
+        same, varying = {**same, "id": ids[0], "arguments": arguments[0]}, {}
     else:
-        same, varying = (
-            options[0] if len(distinct) == 1 else {},
-            {"id": ids, "arguments": arguments},
-        )
+        varying = {"id": "\n".join(ids), "arguments": "\n".join(arguments)}
         for name in TYPES.keys() & {name for each in distinct for name in each} - same.keys():
-            varying[name] = [each.get(name) for each in options]  # type: ignore[misc]
-    params = {name: db.to_json(values) for name, values in varying.items()}
-    for name, value in same.items():
-        params[name] = db.to_json(value) if TYPES.get(name) == "jsonb" else value
-    return db.execute(_sql(tuple(same), tuple(sorted(varying))), params, prepare=True)
+            varying[name] = db.to_json([each.get(name) for each in options])
+    params = same | varying
+    for name in same.keys() & JSON:
+        params[name] = db.to_json(same[name])
+    hints = {SURVEY if "run_at" in each else each["queue"] for each in distinct}
+    return execute_and_wake(Statement(_sql(tuple(same), tuple(sorted(varying))), params), hints)
 
 
 @lru_cache(maxsize=256)
 def _sql(same: tuple[str, ...], varying: tuple[str, ...]) -> str:
-    """A statement with only the columns that are used: one value each, or a JSON array of them."""
+    """A statement with only the columns that are used: one value each, or one for each row."""
     given = {name: f"%({name})s::{TYPES[name]}" for name in same if name in TYPES}
     given |= {name: f"{name}::{TYPES[name]}" for name in varying}
     values = {name: given[name] for name in COLUMNS if name in given}
@@ -144,7 +147,12 @@ def _sql(same: tuple[str, ...], varying: tuple[str, ...]) -> str:
         values["expires_at"] = moment("expires")
 
     keys = [name for name in ("idempotency_key", "dedup_key") if name in given]
-    arrays = ", ".join(f"json_array_elements_text(%({name})s)" for name in varying)
+    arrays = ", ".join(
+        f"string_to_table(%({name})s, chr(10))"
+        if name in LINES
+        else f"json_array_elements_text(%({name})s)"
+        for name in varying
+    )
     source = f"ROWS FROM ({arrays}) new({', '.join(varying)})"
     if keys and varying:
         # Keys are taken in one order, so two callers cannot deadlock. Positions are drawn first.

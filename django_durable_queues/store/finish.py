@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from ..text import printable, shorten
@@ -74,36 +75,34 @@ ID_PLACEHOLDER = "<id>"
 NEW_ID = f"""(lpad(to_hex((extract(epoch FROM {NOW}) * 1000)::bigint), 12, '0')
         || '7' || right(replace(gen_random_uuid()::text, '-', ''), 19))::uuid"""
 
-# Outcomes come as a map by id, and the guard uses no indexed column: a join or another index
-# would tempt the planner, whose statistics of a queue are always stale.
+# A cancel that came meanwhile takes the place of any outcome.
+ENDS = f"(cancelling OR o.state IN {ENDED})"
+HALTS = f"SELECT FROM {QUEUE} WHERE name = w.queue AND declared ? 'halt_on_failure'"
+# The guard against a stale worker.
+FENCE = "w.claim = o.claim + 0 AND worker_id IS NOT DISTINCT FROM %(worker)s::uuid"
+
+# No condition can be hashed, and only the id has an index, so each outcome is one probe. The
+# planner would choose worse, since its statistics of a queue are always stale.
 FINISH = f"""
 WITH finished AS (
-    UPDATE {WORKFLOW} w
-    SET (state, result, due_at, finished_at, attempt, retries_used, crashes, holds_turn) = (
-        SELECT next.state,
-            CASE WHEN next.state = 'succeeded' THEN o ->> 'result' END,
-            CASE WHEN ended THEN w.due_at ELSE coalesce(
-                to_timestamp((o ->> 'until')::float8),
-                {NOW} + (o ->> 'delay')::float8 * interval '1 second') END,
-            CASE WHEN ended THEN {NOW} END,
-            CASE WHEN ended THEN w.attempt ELSE coalesce((o -> 'attempt')::int, w.attempt) END,
-            coalesce((o -> 'retries_used')::int, w.retries_used),
-            coalesce((o -> 'crashes')::int, w.crashes),
-            w.holds_turn AND (NOT ended OR next.state = 'failed' AND EXISTS (
-                SELECT FROM {QUEUE} WHERE name = w.queue AND declared ? 'halt_on_failure'))
-        FROM (SELECT o, CASE WHEN w.cancelling THEN 'cancelled' ELSE o ->> 'state' END AS state
-              FROM (SELECT %(outcomes)s::jsonb -> w.id::text AS o OFFSET 0) _ OFFSET 0) next,
-            LATERAL (SELECT next.state IN {ENDED}) _(ended)
-        ),
+    UPDATE {WORKFLOW} w SET
+        state = CASE WHEN cancelling THEN 'cancelled' ELSE o.state END,
+        result = CASE WHEN NOT cancelling THEN o.result END,
+        due_at = CASE WHEN {ENDS} THEN due_at
+            ELSE coalesce(to_timestamp(until), {NOW} + delay * interval '1 second') END,
+        finished_at = CASE WHEN {ENDS} THEN {NOW} END,
+        attempt = CASE WHEN {ENDS} THEN w.attempt ELSE coalesce(o.attempt, w.attempt) END,
+        retries_used = coalesce(o.retries_used, w.retries_used),
+        crashes = coalesce(o.crashes, w.crashes),
+        holds_turn = holds_turn AND NOT cancelling
+            AND (o.state NOT IN {ENDED} OR o.state = 'failed' AND EXISTS ({HALTS})),
         last_worker = coalesce(worker_id, last_worker), worker_id = NULL, cancelling = false
-    WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(outcomes)s::jsonb)::uuid))
-      AND claim = (%(outcomes)s::jsonb -> id::text -> 'claim')::int
-      AND worker_id IS NOT DISTINCT FROM %(worker)s::uuid
-    RETURNING id, state, queue, partition_key, rank, context,
-        attempt - (finished_at IS NULL)::int AS attempt,
-        CASE WHEN state <> 'succeeded' THEN %(outcomes)s::jsonb -> id::text -> 'error' END AS error,
-        hooks -> state AS hook,
-        state IN {ENDED} AND (relation = 'child' OR watchers IS NOT NULL) AS watched
+    FROM json_to_recordset(%(outcomes)s) o(id uuid, claim int, state text, result text, error json,
+        delay float8, until float8, attempt int, retries_used int, crashes int)
+    WHERE w.id = ANY(ARRAY[o.id]) AND {FENCE}
+    RETURNING w.id, w.state, queue, partition_key, rank, context, error, hooks -> w.state AS hook,
+        w.attempt - (finished_at IS NULL)::int AS attempt,
+        w.state IN {ENDED} AND (relation = 'child' OR watchers IS NOT NULL) AS watched
 ),
 failures AS (
     INSERT INTO {FAILURE}
@@ -135,5 +134,5 @@ def finish(worker: str | None, outcomes: Iterable[Outcome]) -> Statement:
     Each returns its id, its new state, and whether its end is news to another workflow.
     """
     # One process can hold two claims of a workflow if it outlived its lease. The later one counts.
-    by_id = {outcome["id"]: outcome for outcome in sorted(outcomes, key=lambda o: o["claim"])}
-    return Statement(FINISH, {"worker": worker, "outcomes": db.to_json(by_id)})
+    by_id = {outcome["id"]: outcome for outcome in sorted(outcomes, key=itemgetter("claim"))}
+    return Statement(FINISH, {"worker": worker, "outcomes": db.to_json([*by_id.values()])})

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from . import db
-from .db import ENDED, EVENT, MESSAGE, NOW, REQUEST, STREAM_ITEM, WORKFLOW
+from .db import ENDED, EVENT, MESSAGE, NOW, REQUEST, STREAM_ITEM, WORKFLOW, Statement
 from .status import STATE
-from .wake import CHANGED, wake
+from .wake import CHANGED, execute_and_wake, wake
 
 PROGRESS = ""
 STREAM_BATCH = 200
@@ -70,8 +70,8 @@ class Reading(NamedTuple):
 
 def send(id: str, topic: str, value: str, key: str | None) -> tuple[str | None, bool]:
     """Return the workflow's state, and whether it has the message."""
-    rows = db.execute(SEND, {"id": id, "topic": topic, "value": value, "key": key}, prepare=True)
-    wake([CHANGED])
+    params = {"id": id, "topic": topic, "value": value, "key": key}
+    rows = execute_and_wake(Statement(SEND, params), [CHANGED])
     return rows[0] if rows else (None, False)
 
 
@@ -106,5 +106,5 @@ def streams(cursors: Collection[Cursor]) -> dict[Cursor, Reading]:
 
 def _read(table: str, cursors: Collection[Cursor]) -> dict[Cursor, Reading]:
     asked = db.to_json([cursor._asdict() for cursor in cursors])
-    rows = db.execute(READ.format(table=table), {"asked": asked})
+    rows = db.execute(READ.format(table=table), {"asked": asked}, prepare=True)
     return {Cursor(*row[:3]): Reading(row[3], row[4] or []) for row in rows}

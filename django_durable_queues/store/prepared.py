@@ -1,16 +1,25 @@
-"""Preparing a statement that a connection keeps repeating, which Django never does."""
+"""Preparing the statements that a Django connection keeps repeating, which Django never does."""
 
-from itertools import count
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg.errors import InvalidSqlStatementName
+from psycopg.pq import TransactionStatus
+
+from .pipeline import Pipeline
+from .sql import Row, Statement
+
+# May give a statement to follow in the same round trip, as a transaction whose failure is ignored.
+Then = Callable[[], Statement | None] | None
 
 # A connection that lives for one request is not worth the two extra round trips.
 WORTHWHILE_AFTER = 10
 
-_uses: WeakKeyDictionary[psycopg.Connection[Any], "count[int] | bool"] = WeakKeyDictionary()
+# Each connection's uses so far, and then its pipeline, or None if it cannot keep statements.
+_known: WeakKeyDictionary[psycopg.Connection[Any], int | Pipeline | None] = WeakKeyDictionary()
 
 
 def is_pooled(raw: psycopg.Connection[Any]) -> bool:
@@ -18,42 +27,66 @@ def is_pooled(raw: psycopg.Connection[Any]) -> bool:
     return raw.execute("SELECT pg_backend_pid()").fetchone() != (raw.info.backend_pid,)
 
 
-def is_worthwhile(wrapper: Any) -> bool:
-    """Count a use of this Django connection. False if anything watches Django's cursors."""
+def assign(raw: psycopg.Connection[Any], pipeline: Pipeline | None) -> None:
+    _known[raw] = pipeline
+
+
+def pipeline_of(wrapper: Any) -> Pipeline | None:
+    """Count a use of this connection. None if the statement must go through Django's cursor."""
     raw = wrapper.connection
     if raw is None or wrapper.execute_wrappers or wrapper.queries_logged or wrapper.needs_rollback:
-        return False
+        return None
     if wrapper.health_check_enabled and not wrapper.health_check_done:
-        return False
-    if isinstance(uses := _uses.get(raw), bool):
-        return uses
-    if uses is None:
-        _uses[raw] = count(1)
-    elif next(uses) >= WORTHWHILE_AFTER:
+        return None
+    # psycopg begins a transaction only with its first statement.
+    if not wrapper.autocommit and raw.pgconn.transaction_status == TransactionStatus.IDLE:
+        return None
+    if not isinstance(known := _known.get(raw, 0), int):
+        return known
+    if known < WORTHWHILE_AFTER:
+        _known[raw] = known + 1
+    else:
         with wrapper.wrap_database_errors:
-            _uses[raw] = not (_is_reset(wrapper) or is_pooled(raw))
-    return False
+            assign(raw, None if _discards(wrapper) or is_pooled(raw) else Pipeline(raw))
+    return None
 
 
-def _is_reset(wrapper: Any) -> bool:
-    """A pool's `reset` often runs DISCARD ALL, which only the newest psycopg notices."""
+def _discards(wrapper: Any) -> bool:
+    """A pool's `reset` often drops every statement, and so does psycopg if it has its own."""
     pool = wrapper.settings_dict["OPTIONS"].get("pool")
-    return isinstance(pool, dict) and bool(pool.get("reset"))
+    resets = isinstance(pool, dict) and pool.get("reset")
+    return bool(resets) or wrapper.connection.prepare_threshold is not None
 
 
-def execute(wrapper: Any, sql: str, params: dict[str, Any] | None) -> list[tuple[Any, ...]]:
+def execute(wrapper: Any, pipeline: Pipeline, statement: Statement, then: Then) -> list[Row] | None:
+    """The statement's rows, or None if it has to be sent unprepared."""
     raw = wrapper.connection
-    threshold, raw.prepare_threshold = raw.prepare_threshold, 0
     try:
-        with wrapper.wrap_database_errors:
+        with wrapper.wrap_database_errors, raw.lock:
+            pipeline.send([statement])
+            if wrapper.autocommit and then and (following := then()):
+                pipeline.send([following])
             try:
-                cursor = psycopg.Cursor(raw).execute(sql, params)
-            except InvalidSqlStatementName:
-                # The project discards this session's statements. Only a transaction is lost by it.
-                _uses[raw] = False
-                if not raw.autocommit:
+                rows: list[Row] | None = pipeline.receive()[0]
+            except psycopg.Error as error:
+                _drain(pipeline)
+                if not isinstance(error, InvalidSqlStatementName):
                     raise
-                cursor = psycopg.Cursor(raw).execute(sql, params, prepare=False)
-            return cursor.fetchall() if cursor.rownumber == 0 else []
+                # The project discards this session's statements. Only a transaction is lost by it.
+                assign(raw, None)
+                if not wrapper.autocommit:
+                    raise
+                rows = None
+            _drain(pipeline)
+            return rows
     finally:
-        raw.prepare_threshold = threshold
+        if not raw.closed and raw.pgconn.pipeline_status:
+            # Ctrl-C or the like has left it in the middle of a reply.
+            raw.close()
+            wrapper.close()
+
+
+def _drain(pipeline: Pipeline) -> None:
+    if pipeline.unanswered:
+        with suppress(psycopg.Error):
+            pipeline.receive()

@@ -15,7 +15,7 @@ STATE = f"""CASE
 
 ENDINGS = f"""
 SELECT asked.id::text, state, result, error
-FROM unnest(%(ids)s::uuid[]) asked(id) LEFT JOIN LATERAL (
+FROM unnest(string_to_array(%(ids)s, ',')::uuid[]) asked(id) LEFT JOIN LATERAL (
     SELECT {STATE} AS state, result, finished_at, CASE WHEN state = 'failed' THEN (
         SELECT ARRAY[error_type, message, traceback] FROM {FAILURE}
         WHERE workflow_id = w.id ORDER BY id + 0 DESC LIMIT 1) END AS error
@@ -33,10 +33,13 @@ class Ending(NamedTuple):
 
 
 def state_of(id: str) -> str | None:
-    rows = db.execute(f"SELECT {STATE} FROM {WORKFLOW} w WHERE id = %(id)s", {"id": id})
+    rows = db.execute(
+        f"SELECT {STATE} FROM {WORKFLOW} w WHERE id = %(id)s", {"id": id}, prepare=True
+    )
     return rows[0][0] if rows else None
 
 
 def endings(ids: Collection[str]) -> dict[str, Ending]:
     """The workflows among these that have ended, earliest first, or that do not exist."""
-    return {id: Ending(*rest) for id, *rest in db.execute(ENDINGS, {"ids": list(ids)})}
+    rows = db.execute(ENDINGS, {"ids": ",".join(ids)}, prepare=True)
+    return {id: Ending(*rest) for id, *rest in rows}

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Collection
+from functools import partial
 
 from . import db
+from .db import Row, Statement
 
 CHANNEL = "durable_queues"
 # The hint for news other than ready work: a cancel, a new due time, changed limits.
@@ -23,10 +25,22 @@ def wake(hints: Collection[str]) -> None:
     """Send hints, which are queue names or the above, once the open transaction has committed."""
 
     def send() -> None:
-        now = time.monotonic()
-        if due := [hint for hint in hints if now - _last_sent.get(hint, 0) >= WINDOW]:
-            _last_sent.update(dict.fromkeys(due, now))
-            db.execute(NOTIFY, {"hints": db.to_json(due)}, prepare=True)
+        if statement := _notify(hints):
+            db.execute(*statement, prepare=True)
 
     if hints:
         db.after_commit(send)
+
+
+def execute_and_wake(statement: Statement, hints: Collection[str]) -> list[Row]:
+    """As a prepared `execute` and then `wake`, but in one round trip where that can be done."""
+    rows = db.execute(*statement, prepare=True, then=partial(_notify, hints))
+    wake(hints)
+    return rows
+
+
+def _notify(hints: Collection[str]) -> Statement | None:
+    now = time.monotonic()
+    due = [hint for hint in hints if now - _last_sent.get(hint, 0) >= WINDOW]
+    _last_sent.update(dict.fromkeys(due, now))
+    return Statement(NOTIFY, {"hints": db.to_json(due)}) if due else None

@@ -16,6 +16,7 @@ from ..durable.history import Site
 from ..exceptions import ReplayDiverged
 from ..store.finish import Error, failed
 from ..worker.execution import Execution, TransactionLeftOpen
+from ..worker.outcomes import conclude
 from ..worker.pools import coroutines, threads
 from .autocommit import postgresql_connections
 
@@ -31,10 +32,6 @@ class InlineExecution(Execution):
     previous: "InlineExecution | None" = None
     # The calls that an `async def` body has on the test's thread.
     calls = 0
-
-    @property
-    def progressed(self) -> bool:
-        return self.history.size > self.history.last
 
     @property
     def leaving(self) -> bool:  # type: ignore[override]
@@ -57,9 +54,11 @@ class InlineExecution(Execution):
                     here.run_until_future(ended)
                     raise
             self.tidy()
-            self.conclude()
+            conclude(self)
         else:
             threads.run(self, lambda execution: None)
+        if self.replay and self.outcome["state"] in ("succeeded", "waiting"):
+            self._check_replay()
 
     async def _run(self, here: "_TestThread") -> None:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
@@ -74,7 +73,7 @@ class InlineExecution(Execution):
             async with ThreadSensitiveContext(executor=here):
                 await coroutines.body(self)
         except BaseException as error:
-            self.raised(error)
+            self.error = error
         self.interrupt = None
 
     def tidy(self) -> None:
@@ -89,10 +88,7 @@ class InlineExecution(Execution):
                 wrapper.rollback()
                 wrapper.set_autocommit(True)
 
-    def conclude(self) -> None:
-        super().conclude()
-        if not self.replay or self.outcome["state"] not in ("succeeded", "waiting"):
-            return
+    def _check_replay(self) -> None:
         if site := self._skipped():
             self.error = self.halted = ReplayDiverged(
                 f"A replay did not come back to {site}. Keep the body deterministic: read the "

@@ -2,13 +2,13 @@
 
 import asyncio
 import json
+import math
 import threading
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import cast
 
 from asgiref.sync import sync_to_async
 
@@ -16,15 +16,16 @@ from ..api import registry
 from ..durable.run import Saving
 from ..limits import Rate
 from ..models import Queue
-from ..store import cancel, claim, db, schedules, testing, waits
-from ..store.checkpoints import Checkpoint, histories
+from ..store import cancel, db, testing
+from ..store.claim.asks import Answer, Ask, Claimed
 from ..store.claim.rates import windows
-from ..store.connections.link import Link
+from ..store.connections.link import Channel
 from ..store.db import Row, Statement
-from ..store.promote import promote
 from ..store.survey import Survey, survey
 from ..store.testing import WORKER_ID
 from ..worker import observers
+from ..worker.due import do_due
+from ..worker.histories import read_histories
 from ..worker.membership import Membership
 from ..worker.options import Options
 from ..worker.outbox import Item, Outbox
@@ -34,19 +35,22 @@ from .execution import InlineExecution
 MAX_REPEATS = 1000
 
 
-class BorrowedLink:
+class BorrowedLink(Channel):
     """Runs a worker's statements on the test's connection, from whichever thread has them."""
 
     def __init__(self) -> None:
         self.wrapper = db.connection()
 
-    def run(self, statements: Sequence[Statement]) -> list[list[Row]]:
+    def send(self, statements: Sequence[Statement]) -> None:
+        self.statements = statements
+
+    def receive(self) -> list[list[Row]]:
         results = []
         at_home = db.connection() is self.wrapper
         self.wrapper.inc_thread_sharing()
         try:
             with db.atomic() if at_home else nullcontext(), self.wrapper.cursor() as cursor:
-                for sql, params in [testing.NO_JIT, *statements]:
+                for sql, params in [testing.NO_JIT, *self.statements]:
                     cursor.execute(sql, params)
                     results.append(cursor.fetchall() if cursor.description else [])
         finally:
@@ -65,7 +69,7 @@ class InlineWorker:
         self.states: dict[str, str] = {}
         self.outbox = Outbox(
             WORKER_ID,
-            cast(Link, self.link),
+            self.link,
             lambda stopped, rows: self.states.update(row[:2] for row in rows),
         )
         self.storing = threading.Lock()
@@ -94,29 +98,26 @@ class InlineWorker:
             found = Survey(*self.link.run([survey(WORKER_ID, [], ())])[0][0])
             if self.membership.learn(found.lines):
                 self.membership.register()
-            if "cancel" in found.requests:
-                cancel.apply_cancels(wait=True)
-            if "changed" in found.requests:
-                self.link.run(waits.resolve())
             # A short wait must not end just because the workflows after it were slow. A replay's
             # interruptions are waits too, so there it may.
             if self.horizon is None or self.replay:
                 self.horizon = found.now
-            if due := found.now + found.due_in <= self.horizon:
-                self.link.run([promote()])
-            if fire := ticks and found.tick_in <= 0:
-                schedules.fire(self.membership.schedules)
-            if not (expired or found.requests or due or fire):
+            due = found._replace(
+                due_in=found.due_in + found.now - self.horizon,
+                tick_in=found.tick_in if ticks else math.inf,
+            )
+            done = do_due(self.link, due, self.membership.schedules)
+            if not (expired or done.progressed or due.tick_in <= 0):
                 return found
 
-    def take(self, queue: Queue) -> list[claim.Claimed]:
+    def take(self, queue: Queue) -> list[Claimed]:
         limits = replace(
             queue.limits,
             rate_limit=_exact(queue.limits.rate_limit),
             partition_rate_limit=_exact(queue.limits.partition_rate_limit),
         )
-        ask = claim.Ask(queue.name, limits, queue.version, 1, 1, 1)
-        while answer := claim.read(self.outbox.exchange([ask])[0]):
+        ask = Ask(queue.name, limits, queue.version, 1, 1, 1)
+        while answer := self.answer(ask):
             self.clock_offset = (answer.now or 0) - time.monotonic()
             if answer.claimed or not answer.more:
                 return answer.claimed
@@ -125,12 +126,15 @@ class InlineWorker:
         queue.refresh_from_db()
         return self.take(queue) if queue.version != ask.version else []
 
-    def execute(self, claimed: claim.Claimed) -> tuple[InlineExecution, str | None]:
-        execution = InlineExecution(self, claimed, self.membership.workflows[claimed.name], True)
+    def answer(self, ask: Ask) -> Answer | None:
+        self.outbox.send([ask])
+        ((_, answer),) = self.outbox.receive().answers
+        return answer
+
+    def execute(self, claimed: Claimed) -> tuple[InlineExecution, str | None]:
+        execution = InlineExecution(self, claimed, self.membership.workflows[claimed.name])
         execution.replay, execution.previous = self.replay, self.previous.pop(claimed.id, None)
-        if claimed.claim > 1:
-            (rows,) = self.link.run([histories([claimed.id])])
-            execution.checkpoints = [Checkpoint(*row[1:]) for row in rows]
+        read_histories(self.link, WORKER_ID, [execution])
         execution.run()
         self.store(execution)
         state = self.states.pop(claimed.id, None)
@@ -148,7 +152,7 @@ class InlineWorker:
     def store(self, item: Item) -> None:
         with self.storing:
             self.outbox.items.append(item)
-            self.outbox.exchange()
+            self.outbox.flush()
 
     def submit(self, saving: Saving) -> None:
         if saving.loop is None:

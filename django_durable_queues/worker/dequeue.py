@@ -1,25 +1,24 @@
-"""The dequeue loop. Each turn stores the outcomes so far and claims work for the free slots."""
+"""The dequeue loop. Each cycle stores the outcomes so far and claims work for the free slots."""
 
 import math
 import time
-from collections import Counter
-from threading import Thread
+from collections.abc import Iterable, Sequence
 
 from .. import conf
 from ..models import ENDED, Queue
-from ..store import claim, schedules, waits, workers
-from ..store.cancel import apply_cancels
+from ..store import workers
+from ..store.claim.asks import Answer, Ask
 from ..store.db import Row
-from ..store.promote import promote
 from ..store.wake import CHANGED, SURVEY, WINDOW, wake
-from . import log, watchdog
+from . import isolation, log, watchdog
+from .due import do_due, end_waits
 from .execution import Execution
+from .histories import read_histories
 from .loop import Loop
 from .membership import Membership
 from .options import Options
 from .pace import Pace
 from .slots import Served, Slots
-from .suspects import run_alone
 from .vitals import Vitals
 
 # How often to look while waiting for a lease to be renewed, a row's lock, or a burst to end.
@@ -38,7 +37,7 @@ class Dequeuer(Loop):
         self.versions: int | None = None
         # By queue: the shared slots that it has freed and the work that it has put in line, less
         # what it has claimed. Other workers are told of what is left.
-        self.freed: Counter[str] = Counter()
+        self.freed: dict[str, int] = {}
         self.survey_again = False
         self.survey_pace = Pace()
         # Whether nothing ran on its queues at the last survey, and it has claimed nothing since.
@@ -50,35 +49,68 @@ class Dequeuer(Loop):
         # A claim that was sent on a connection since given up may reach the server at any time.
         self.reconcile_at = 0.0
 
-    def turn(self) -> float | None:
+    def cycle(self) -> float | None:
         now = time.monotonic()
         self.collect()
         self.hear(now)
         if now >= self.watch_at:
             self.watch(now)
-        if (self.vitals.drain or self.stuck) and not self.membership.draining:
-            self.drain()
         if self.slots.ready:
             self.survey_at = max(self.survey_at, self.survey_pace.until)
+        if (self.vitals.drain or self.stuck) and not self.membership.draining:
+            self.receive_all()
+            self.drain()
         if now >= self.survey_at:
+            self.receive_all()
             self.catch_up()
-        deadline = self.vitals.deadline
-        may_claim = now < deadline and not self.membership.draining
-        asks = self.slots.plan(now, self.claims_left) if may_claim else []
-        sent_at = time.monotonic()
-        answers = self.outbox.exchange(asks)
-        took = time.monotonic() - sent_at
-        self.launch()
-        if asks and time.monotonic() > deadline:
-            # The reply is older than the lease, so others may have been given these workflows.
-            self.connected()
+        may_claim = now < self.vitals.deadline and not self.membership.draining
+        unanswered = self.outbox.sent[0].asks if self.outbox.sent else ()
+        asks = self.slots.plan(now, self.claims_left, unanswered) if may_claim else []
+        if asks or self.outbox.items:
+            self.outbox.send(asks, self.vitals.deadline)
+            while self.outbox.sent and not self.may_send_another():
+                self.receive()
         else:
-            for ask, rows in zip(asks, answers, strict=True):
-                self.accept(ask, claim.read(rows), took)
-        if self.freed:
-            wake(+self.freed)
-            self.freed = Counter()
-        return 0 if asks else self.rest(may_claim, now)
+            self.receive_all()
+        if self.freed and not self.outbox.items:
+            self.tell_others()
+        return 0 if asks or unanswered or self.outbox.items else self.rest(may_claim, now)
+
+    def may_send_another(self) -> bool:
+        """While a large claim is on its way, wait for its reply or for the room to make a second.
+
+        With two on their way, the database works on one while the other's bodies run.
+        """
+        if not self.outbox.may_overlap or self.link.pooled:
+            return False
+        needed = self.slots.shortfall(self.outbox.sent[0].asks)
+        while needed is not None and not self.link.has_reply():
+            if not self.inbox.sleep(RECHECK, self.link.fileno(), needed):
+                return len(self.inbox.items) >= needed
+        return False
+
+    def receive_all(self) -> None:
+        """Nothing else can use the connection while a reply is outstanding."""
+        while self.outbox.sent:
+            self.receive()
+
+    def receive(self) -> None:
+        replies = [self.outbox.receive()]
+        if self.outbox.sent and (replies[0].late or replies[0].resumes):
+            replies.append(self.outbox.receive())
+        if any(reply.late for reply in replies):
+            # It is older than the lease, so others may have been given these workflows.
+            self.connected()
+            return
+        for reply in replies:
+            for ask, answer in reply.answers:
+                self.accept(ask, answer, reply.took)
+
+    def tell_others(self) -> None:
+        if max(self.freed.values()) > 0:
+            self.receive_all()
+            wake([queue for queue, count in self.freed.items() if count > 0])
+        self.freed.clear()
 
     @property
     def claims_left(self) -> float:
@@ -90,7 +122,8 @@ class Dequeuer(Loop):
             if hint == SURVEY:
                 self.survey_at, self.survey_again = 0, True
             elif hint == CHANGED:
-                self.resolve()
+                self.receive_all()
+                self.joined(end_waits(self.link))
                 self.survey_at = min(self.survey_at, now + WINDOW)
             else:
                 self.slots.hinted(hint, now)
@@ -101,7 +134,7 @@ class Dequeuer(Loop):
             queue = execution.claimed.queue
             self.slots.release(queue, execution.pool)
             if self.slots.queues[queue].limits.shared:
-                self.freed[queue] += 1
+                self.freed[queue] = self.freed.get(queue, 0) + 1
         self.vitals.holds_shared = self.slots.holds_shared
         if collected and self.vitals.timeout_at:
             self.note_timeouts()
@@ -113,41 +146,38 @@ class Dequeuer(Loop):
             self.survey_at = 0
         for execution in stopped:
             # Where a workflow that has not ended will be seen again is for a survey to find.
-            if execution.outcome["state"] not in ENDED or execution.suspect:
+            if execution.outcome["state"] not in ENDED or execution.isolated:
                 self.survey_at = 0
                 if execution.outcome["state"] == "enqueued":
                     self.freed[execution.claimed.queue] = MANY
 
-    def accept(self, ask: claim.Ask, answer: claim.Answer | None, took: float) -> None:
+    def accept(self, ask: Ask, answer: Answer | None, took: float) -> None:
         if answer is None:
             self.survey_at = self.survey_pace.until = 0
             return
         workflows = self.membership.workflows
         executions = [Execution(self, row, workflows[row.name]) for row in answer.claimed]
-        self.read_histories(executions)
         for execution in executions:
-            self.slots.take(ask.queue, execution.pool)
-        if executions:
-            self.quiet = False
-            self.vitals.claims += len(executions)
-            if self.claims_left <= 0:
-                self.vitals.drain = True
-            self.vitals.holds_shared = self.slots.holds_shared
-            for execution in executions:
-                if execution.suspect:
-                    Thread(target=self.run_suspect, args=[execution], daemon=True).start()
-                elif execution.timeout:
-                    self.vitals.timeout_at = min(
-                        self.vitals.timeout_at or math.inf, execution.stop_at
-                    )
-            self.start(executions)
-        self.slots.answered(ask, answer, (e.pool for e in executions), time.monotonic(), took)
+            execution.isolated = isolation.is_needed(execution)
+        read_histories(self.link, self.id, executions)
+        self.slots.answered(ask, answer, [e.pool for e in executions], time.monotonic(), took)
         if ask.queue in self.freed:
             self.freed[ask.queue] = min(self.freed[ask.queue], answer.room) - len(executions)
+        if executions:
+            self.start(executions)
 
-    def run_suspect(self, execution: Execution) -> None:
-        run_alone(self.id, self.options, execution)
-        self.inbox.put(execution)
+    def start(self, executions: Sequence[Execution]) -> None:
+        vitals, self.quiet = self.vitals, False
+        vitals.claims += len(executions)
+        vitals.holds_shared = self.slots.holds_shared
+        if self.claims_left <= 0:
+            vitals.drain = True
+        for execution in executions:
+            if execution.isolated:
+                isolation.start(self, execution)
+            elif execution.timeout:
+                vitals.timeout_at = min(vitals.timeout_at or math.inf, execution.stop_at)
+        super().start(executions)
 
     def catch_up(self) -> None:
         """Survey, and act on all that it found but the claiming."""
@@ -169,18 +199,9 @@ class Dequeuer(Loop):
         for queue, name in found.lines:
             if name in self.membership.workflows:
                 self.slots.wake(queue)
-        # What is overdue and cannot be done is locked by a caller, perhaps for minutes.
-        least = RECHECK
-        if "cancel" in found.requests and apply_cancels():
-            least = WINDOW
-        if "changed" in found.requests:
-            self.resolve()
-            least = WINDOW
-        if found.due_in <= 0 and (queues := self.link.run([promote()])[0]):
-            self.joined(queues)
-            least = WINDOW
-        if found.tick_in <= 0:
-            schedules.fire(self.membership.schedules)
+        done = do_due(self.link, found, self.membership.schedules)
+        self.joined(done.queues)
+        least = WINDOW if done.progressed else RECHECK
         pause = 0 if found.requests else min(found.due_in, found.tick_in, found.resume_in)
         self.survey_at = min(self.survey_at, now + (max(pause, WINDOW) if pause > 0 else least))
         if self.survey_again:
@@ -194,15 +215,12 @@ class Dequeuer(Loop):
 
     def note_timeouts(self) -> None:
         """Tell the supervisor, which can still act if a body never lets go of the GIL."""
-        due = [e.stop_at for e in self.running.values() if e.timeout and not e.suspect]
+        due = [e.stop_at for e in self.running.values() if e.timeout and not e.isolated]
         self.vitals.timeout_at = min(due, default=0)
 
-    def resolve(self) -> None:
-        self.joined(self.link.run(waits.resolve())[-1])
-
-    def joined(self, rows: list[Row]) -> None:
+    def joined(self, queues: Iterable[str]) -> None:
         """Workflows have joined the lines of these queues."""
-        for (queue,) in rows:
+        for queue in queues:
             self.freed[queue] = MANY
             self.slots.wake(queue)
 
@@ -224,7 +242,7 @@ class Dequeuer(Loop):
         # An outcome whose claim is over was stored by a transaction whose reply was lost.
         over = [execution for execution in stopped if execution.key not in held]
         self.outbox.items = [item for item in self.outbox.items if item not in over]
-        stored = [e for e in over if not was_reaped and not e.suspect]
+        stored = [e for e in over if not was_reaped and not e.isolated]
         self.stored(over, [(e.id, e.outcome["state"], True) for e in stored])
 
     def release_unknown(self) -> set[tuple[str, int]]:

@@ -10,16 +10,13 @@ from .. import arguments, carriers, conf, values
 from ..api import registry
 from ..api.handles import Handle
 from ..durable.history import Site
-from ..durable.run import Interrupted, Run, Saving, Scope, Waiting, scope
-from ..exceptions import ReplayDiverged, Retry
+from ..durable.run import Run, Saving, Scope, scope
+from ..exceptions import ReplayDiverged
 from ..signals import workflow_started
-from ..store.claim import Claimed
-from ..store.finish import Error, Outcome, again, crashed, failed
+from ..store.claim.asks import Claimed
+from ..store.finish import Outcome
 from . import body_connections, log
 from .slots import COROUTINES, THREADS
-
-# Before a body runs again that could not connect, or that is left to newer code.
-PAUSE = 1.0
 
 
 class TransactionLeftOpen(Exception):
@@ -27,12 +24,14 @@ class TransactionLeftOpen(Exception):
 
 
 class Host(Protocol):
+    """What runs executions: a worker's loop, or a test."""
+
     def submit(self, saving: Saving) -> None: ...
     def clock(self) -> tuple[float, float]: ...
 
 
 class Execution(Run):
-    """A pool takes it through `begin`, the body, `returned` or `raised`, `tidy` and `conclude`."""
+    """A pool takes it through `begin`, the body, `returned` or an `error`, and `tidy`."""
 
     result: str | None = None
     error: BaseException | None = None
@@ -40,13 +39,13 @@ class Execution(Run):
     # The monotonic time from which the body should have stopped.
     stop_at = math.inf
     cancel_asked = False
+    # Whether its body runs in a further process, which stores the outcome itself.
+    isolated = False
     seconds = 0.0
     outcome: Outcome
     escapes: tuple[Site, ...] = ()
 
-    def __init__(
-        self, host: Host, claimed: Claimed, workflow: registry.Runnable, alone: bool = False
-    ) -> None:
+    def __init__(self, host: Host, claimed: Claimed, workflow: registry.Runnable) -> None:
         self.host = host
         self.claimed = claimed
         self.workflow = workflow
@@ -61,14 +60,20 @@ class Execution(Run):
             self.stop_at = self.began + self.timeout
         if claimed.cancelled:
             self.cancel()
-        # Any workflow may be near one crash. Past that it gets a process to itself, and does so
-        # before a crash can fail it.
-        self.suspect = not alone and claimed.crashes >= min(2, workflow.max_recoveries or 1)
         self.pool = COROUTINES if workflow.is_async else THREADS
 
     @property
     def cancelled(self) -> bool:
         return self.stop_at != math.inf and time.monotonic() >= self.stop_at
+
+    @property
+    def is_resumed(self) -> bool:
+        """Whether it may have checkpoints that this process needs."""
+        return self.claim > 1 and not self.isolated
+
+    @property
+    def progressed(self) -> bool:
+        return self.history.size > self.history.last
 
     def submit(self, saving: Saving) -> None:
         self.host.submit(saving)
@@ -93,7 +98,7 @@ class Execution(Run):
 
     @property
     def overdue_since(self) -> float:
-        if self.suspect:
+        if self.isolated:
             return math.inf  # Its own process can be killed at no cost to others.
         step_due = self.step_due
         return min(self.stop_at, step_due[0]) if step_due else self.stop_at
@@ -122,9 +127,6 @@ class Execution(Run):
             )
         self.result = values.encode(value, "result")
 
-    def raised(self, error: BaseException) -> None:
-        self.error = error
-
     def tidy(self) -> None:
         """Runs on the thread whose connections the body used."""
         if self.error is not None:
@@ -133,73 +135,3 @@ class Execution(Run):
             self.error = TransactionLeftOpen(
                 f"The body left a transaction open on the database {alias!r}. It was rolled back."
             )
-
-    def conclude(self) -> None:
-        self.seconds = time.monotonic() - self.began
-        try:
-            self.outcome = self._decide()
-        except BaseException as error:  # From the user's retry_on.
-            self.error = error
-            self.outcome = failed(*self.key, Error.of(error))
-        if self.claimed.crashes and self._made_progress:
-            self.outcome.setdefault("crashes", 0)
-        self.over = True
-
-    def abandon(self) -> Outcome:
-        """The outcome of a body that was told to stop and never did."""
-        self.conclude()
-        return self.outcome
-
-    @property
-    def _made_progress(self) -> bool:
-        return self.history.size > self.history.last
-
-    def crash(self, cause: str, delay: float = 0) -> Outcome:
-        crashes = 0 if self._made_progress else self.claimed.crashes
-        return crashed(*self.key, self.attempt, crashes, self.workflow.max_recoveries, cause, delay)
-
-    def _decide(self) -> Outcome:
-        id, claim = self.key
-        halted = self.halted
-        if self.cancel_asked:
-            self.error = None
-            return {"id": id, "claim": claim, "state": "cancelled"}
-        if self.cancelled:
-            where, self.error = self.error, TimeoutError(f"Timed out after {self.timeout:g} s.")
-            self.error.__cause__ = where
-            return self._after(self.error, may_retry=True)
-        if isinstance(halted, Waiting):
-            self.error = None
-            until = None if halted.until == math.inf else halted.until
-            return {"id": id, "claim": claim, "state": "waiting", "until": until}
-        if isinstance(halted, Interrupted):
-            # A guard refused a write, so the workflow is cancelled or another worker has it.
-            return again(id, claim, self.attempt)
-        if halted is not None:
-            self.error = halted
-        if isinstance(halted, ReplayDiverged) and self.superseded:
-            return again(id, claim, self.attempt, PAUSE)
-        if self.error is None and self.result is not None:
-            return {"id": id, "claim": claim, "state": "succeeded", "result": self.result}
-        assert self.error is not None
-        if self.outage == "refused":
-            return again(id, claim, self.attempt + 1, PAUSE)
-        if self.outage == "lost":
-            # It counts, or a body that always ends its own connection would never end.
-            cause = "Its database connection was lost, or took no writes ({}: {})."
-            return self.crash(cause.format(*Error.of(self.error)), delay=self.claimed.crashes)
-        self.escapes = tuple(self.escaped(self.error))
-        if isinstance(self.error, Retry):
-            after = self.error.after
-            delay = after if isinstance(after, float) else after.timestamp() - self.clock()[0]
-            return again(id, claim, self.attempt + 1, max(delay, 0))
-        return self._after(self.error, may_retry=halted is None)
-
-    def _after(self, error: BaseException, may_retry: bool) -> Outcome:
-        used = self.claimed.retries_used
-        delay = self.workflow.retries.delay(error, used) if may_retry else None
-        if delay is None:
-            return failed(*self.key, Error.of(error))
-        outcome = again(*self.key, self.attempt + 1, delay)
-        outcome.update({"error": Error.of(error), "retries_used": used + 1})
-        return outcome

@@ -3,27 +3,24 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, partial
 
 from .. import conf
 from ..durable.run import Saving
-from ..store.checkpoints import Checkpoint, histories
 from ..store.connections.link import OUTAGE, RECONNECT_INTERVAL, Link
 from ..store.db import Row
 from ..store.survey import Survey, survey
 from ..store.wake import WINDOW
-from ..store.workers import successors
 from .clock import Clock
 from .execution import Execution
 from .inbox import Inbox
-from .observers import Events
+from .observers import Observers
 from .options import GRACE, Options
 from .outbox import Item, Outbox
 from .pools import threads
 from .pools.coroutines import Coroutines
-from .slots import LARGE_BATCH, THREADS
+from .slots import THREADS
 
 POOLED_POLL = 0.1
 
@@ -32,13 +29,12 @@ class Loop(ABC):
     def __init__(self, id: str, options: Options) -> None:
         self.id = id
         self.options = options
-        self.link = Link("worker", meanwhile=self.launch)
+        self.link = Link("worker")
         self.inbox: Inbox[Item] = Inbox()
         self.outbox = Outbox(id, self.link, self.stored)
-        self.events = Events()
+        self.observers = Observers()
         self.threads = threads.Threads()
         self.running: dict[tuple[str, int], Execution] = {}
-        self.unlaunched: list[Execution] = []
         self.survey_at = self.started_at = 0.0
         self.database_clock = Clock()
 
@@ -53,7 +49,7 @@ class Loop(ABC):
         return self.database_clock.read()
 
     @abstractmethod
-    def turn(self) -> float | None:
+    def cycle(self) -> float | None:
         """Do what there is to do. Return how long to sleep then, or None to exit."""
 
     @abstractmethod
@@ -67,14 +63,14 @@ class Loop(ABC):
                     self.link.connect(listen=True)
                     self.connected()
                     self.survey_at = 0
-                if (pause := self.turn()) is None:
+                if (pause := self.cycle()) is None:
                     self.give_up()
-                    return self.events.flush()
+                    return self.observers.flush()
                 if pause > 0 and not self.link.hints:
                     self.sleep(pause)
             except OUTAGE as error:
-                self.launch()
                 self.link.drop(error)
+                self.outbox.take_back()
                 time.sleep(RECONNECT_INTERVAL)
                 self.collect()
 
@@ -83,40 +79,20 @@ class Loop(ABC):
         patience = (time.monotonic() - self.started_at) / 10 if self.link.pooled else math.inf
         patience = max(patience, WINDOW)
         if self.inbox.sleep(min(pause, patience), self.link.fileno()):
-            self.link.receive()
+            self.link.listen()
         elif patience < pause and not self.inbox.items:
             self.survey_at = 0
 
-    def read_histories(self, executions: Sequence[Execution]) -> None:
-        if resumed := {e.id: e for e in executions if e.claim > 1 and not e.suspect}:
-            found = defaultdict(list)
-            rows, later = self.link.run([histories(resumed), successors(self.id)])
-            for id, *checkpoint in rows:
-                found[id].append(Checkpoint(*checkpoint))
-            for id, checkpoints in found.items():
-                each = resumed[id]
-                each.checkpoints = checkpoints
-                each.superseded = any(each.queue in q and each.name in names for q, names in later)
-
     def start(self, executions: Sequence[Execution]) -> None:
-        self.running.update((execution.key, execution) for execution in executions)
-        self.unlaunched += [execution for execution in executions if not execution.suspect]
+        self.running.update({execution.key: execution for execution in executions})
         self.started_at = time.monotonic()
-        # Bodies take the GIL. If many wait for the next statements to be sent, they run while the
-        # database works instead of before it does.
-        if len(executions) < LARGE_BATCH:
-            self.launch()
-
-    def launch(self) -> None:
-        executions, self.unlaunched = self.unlaunched, []
-        on_threads = [execution for execution in executions if execution.pool == THREADS]
-        if on_threads:
+        here = [each for each in executions if not each.isolated]
+        done = self.inbox.put
+        if jobs := [partial(threads.run, each, done) for each in here if each.pool == THREADS]:
             self.threads.grow(min(len(self.running), self.options.threads))
-            self.threads.submit(
-                *[partial(threads.run, each, self.inbox.put) for each in on_threads]
-            )
-        if len(on_threads) < len(executions):
-            self.coroutines.start([e for e in executions if e.pool != THREADS])
+            self.threads.submit(*jobs)
+        if len(jobs) < len(here):
+            self.coroutines.start([each for each in here if each.pool != THREADS])
 
     def collect(self) -> list[Execution]:
         """Move what has come in to the outbox, and return the executions that have stopped."""
@@ -129,7 +105,7 @@ class Loop(ABC):
 
     def stored(self, stopped: list[Execution], rows: list[Row]) -> None:
         """`rows` are those that `finish` returned."""
-        self.events.finished(stopped, {id: state for id, state, _ in rows})
+        self.observers.finished(stopped, {id: state for id, state, _ in rows})
 
     def survey(self, queues: Sequence[str] = ()) -> Survey:
         """Read what there is to do, and pass on the cancels."""
@@ -157,4 +133,4 @@ class Loop(ABC):
         for execution in self.running.values():
             if step_due := execution.step_due:
                 self.outbox.items.append(Saving(execution, step_due[1](), lambda: None))
-        self.outbox.exchange()
+        self.outbox.flush()

@@ -15,7 +15,7 @@ from .pools.threads import Threads
 BACKLOG = 1000
 
 
-class Events:
+class Observers:
     def __init__(self) -> None:
         self.thread = Threads()
         self.thread.grow(1)
@@ -42,8 +42,8 @@ class Events:
 
 
 def tell(execution: Execution, state: str | None) -> None:
-    # A suspect's own process has told of its outcome, unless that process died.
-    if state or not execution.suspect:
+    # An isolated workflow's own process has told of its outcome, unless that process died.
+    if state or not execution.isolated:
         about = {"workflow": execution.name, "workflow_id": execution.id, "queue": execution.queue}
         with log.about(**about, attempt=execution.attempt, state=state):
             _log(execution, state)

@@ -1,75 +1,131 @@
 """What a worker has yet to store, and storing it."""
 
-from collections import defaultdict
+import math
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from django.db import DatabaseError
 
 from ..durable.run import Saving, Waiting
 from ..store import checkpoints, db, waits
-from ..store.claim import Ask, claim, locks
-from ..store.connections.link import OUTAGE, Link
+from ..store.claim.asks import Answer, Ask, read
+from ..store.claim.locks import locks
+from ..store.claim.statement import claim
+from ..store.connections.link import OUTAGE, Channel
 from ..store.db import Row, Statement
 from ..store.finish import Error, failed, finish
 from .execution import Execution
 
 # A checkpoint, or an execution that has its outcome.
 Item: TypeAlias = Saving | Execution
+# About the most that an error's text takes.
+ERROR_BYTES = 50_000
 
 
 class OutcomeRefused(Exception):
     pass
 
 
+class Exchange(NamedTuple):
+    """One transaction, which stores these items and then makes these claims."""
+
+    savings: list[Saving]
+    stopped: list[Execution]
+    asks: Sequence[Ask]
+    sent_at: float
+    deadline: float
+
+
+class Reply(NamedTuple):
+    answers: list[tuple[Ask, Answer | None]]
+    took: float = 0
+    # Whether the answers came after their deadline.
+    late: bool = False
+
+    @property
+    def resumes(self) -> bool:
+        """Whether a workflow that it brings has run before."""
+        return any(row.claim > 1 for _, answer in self.answers if answer for row in answer.claimed)
+
+
 class Outbox:
+    """An item is kept, in `items` or in `sent`, until a reply says that it is stored."""
+
     def __init__(
-        self, worker: str, link: Link, stored: Callable[[list[Execution], list[Row]], None]
+        self, worker: str, link: Channel, stored: Callable[[list[Execution], list[Row]], None]
     ) -> None:
         self.worker = worker
         self.link = link
         self.stored = stored
-        # An item stays until a reply says that it is stored.
         self.items: list[Item] = []
+        self.sent: deque[Exchange] = deque()
+        # How many of the items go one by one, because the database refused them together.
+        self.singly = 0
 
     @property
     def stopped(self) -> list[Execution]:
-        return [item for item in self.items if type(item) is Execution]
+        return [item for item in self.items if isinstance(item, Execution)]
 
-    def exchange(self, asks: Sequence[Ask] = ()) -> list[list[Row]]:
-        """Store the items and make the claims, in one round trip. Return each claim's rows."""
-        while (size := _batch_size(self.items)) < len(self.items):
-            self._write(self.items[:size], ())
-        return self._write(self.items[:], asks) if self.items or asks else []
+    @property
+    def may_overlap(self) -> bool:
+        """If checkpoints were refused and sent again, an outcome could have overtaken them."""
+        return len(self.sent) == 1 and not (self.sent[0].savings or self.singly)
 
-    def _write(self, batch: list[Item], asks: Sequence[Ask]) -> list[list[Row]]:
+    def send(self, asks: Sequence[Ask] = (), deadline: float = math.inf) -> None:
+        """Send a batch of items. The claims go along only if it leaves no item behind."""
+        size = 1 if self.singly else _batch_size(self.items)
+        batch, self.items = self.items[:size], self.items[size:]
+        asks = () if self.items or self.singly else asks
+        self.singly -= bool(self.singly)
         savings = [item for item in batch if isinstance(item, Saving)]
         stopped = [item for item in batch if not isinstance(item, Saving)]
+        self.sent.append(Exchange(savings, stopped, asks, time.monotonic(), deadline))
         # A lone checkpoint locks one row and is safe to repeat, so it needs no lock before that.
-        alone = len(savings) == 1 and not stopped and not asks
-        statements = [] if alone else [locks(self.worker, asks)]
+        statements = [locks(self.worker, asks)] if stopped or asks or len(savings) > 1 else []
         if savings:
             statements.append(
                 checkpoints.save((s.run.id, s.run.claim, s.checkpoint) for s in savings)
             )
         if stopped:
             statements += self._finishing(stopped)
+        self.link.send([*statements, *(claim(self.worker, ask) for ask in asks)])
+
+    def receive(self) -> Reply:
+        """Act on the reply to the oldest exchange, and return what its claims found."""
         try:
-            results = self.link.run([*statements, *(claim(self.worker, ask) for ask in asks)])
+            results = self.link.receive()
         except OUTAGE:
             raise
         except DatabaseError as error:
-            return self._write_apart(batch, asks, error)
-        del self.items[: len(batch)]
+            self._refused(self.sent.popleft(), error)
+            return Reply([])
+        savings, stopped, asks, sent_at, deadline = self.sent.popleft()
+        writes = len(results) - len(asks)
         if savings:
-            held = set(results[0 if alone else 1])
+            held = set(results[min(1, writes - 1)])
             for saving in savings:
                 saving.held = (saving.run.id, saving.run.claim) in held
             _wake(savings)
         if stopped:
-            self.stored(stopped, results[len(statements) - 1])
-        return results[len(statements) :]
+            self.stored(stopped, results[writes - 1])
+        answers = list(zip(asks, map(read, results[writes:]), strict=True))
+        now = time.monotonic()
+        return Reply(answers, now - sent_at, bool(asks) and now > deadline)
+
+    def flush(self) -> None:
+        while self.items:
+            self.send()
+            self.receive()
+
+    def take_back(self) -> None:
+        """The connection is lost, and with it the replies."""
+        while self.sent:
+            savings, stopped, *_ = self.sent.pop()
+            self.items[:0] = [*savings, *stopped]
+        self.singly = 0
 
     def _finishing(self, stopped: list[Execution]) -> list[Statement]:
         statements = []
@@ -83,27 +139,24 @@ class Outbox:
             statements.append(waits.suspend(waiting))
         return [*statements, finish(self.worker, (execution.outcome for execution in stopped))]
 
-    def _write_apart(
-        self, batch: list[Item], asks: Sequence[Ask], error: DatabaseError
-    ) -> list[list[Row]]:
-        """Find the item that the database refuses, and fail only its workflow."""
+    def _refused(self, exchange: Exchange, error: DatabaseError) -> None:
+        """Narrow the fault down to one item, and fail only its workflow."""
+        batch: list[Item] = [*exchange.savings, *exchange.stopped]
         if not batch:
             raise error
-        if len(batch) == 1 and not asks:
+        if len(batch) == 1 and not exchange.asks:
             refusal = OutcomeRefused(f"The database refused to store an outcome: {error}")
             (item,) = batch
             if isinstance(item, Saving):
                 item.held = refusal
-                del self.items[0]
-                _wake([item])
-                return []
+                return _wake([item])
             if isinstance(item.error, OutcomeRefused):
                 raise error
             item.error, item.halted, item.escapes = refusal, refusal, ()
             item.outcome = failed(*item.key, Error.of(refusal))
-        for item in batch:
-            self._write([item], ())
-        return self._write([], asks) if asks else []
+        self.items[:0] = batch
+        self.singly += len(batch)
+        return None
 
 
 def _wake(savings: list[Saving]) -> None:
@@ -127,7 +180,7 @@ def _batch_size(items: list[Item]) -> int:
     size = 0
     for count, item in enumerate(items, 1):
         content = item.checkpoint if isinstance(item, Saving) else item
-        size += len(content.result or "") + (0 if content.error is None else 50_000)
+        size += len(content.result or "") + (0 if content.error is None else ERROR_BYTES)
         if size > db.MAX_BATCH_BYTES:
             return count
     return len(items)

@@ -6,11 +6,12 @@ from importlib import import_module
 from typing import Any
 
 from ..api import registry
-from ..store.claim import Claimed
+from ..store.claim.asks import Claimed
 from . import body_connections, log, spoiling, watchdog
 from .dequeue import Dequeuer
+from .isolation import IsolatedLoop
 from .options import Options
-from .suspects import SoloLoop
+from .outcomes import conclude
 from .vitals import Vitals
 
 
@@ -26,13 +27,13 @@ def run(setup: dict[str, Any]) -> None:
     if "claimed" in setup:
         import_module(setup["module"])
         os.close(setup["loading"])
-        SoloLoop(setup["id"], options, Claimed(*setup["claimed"])).run()
+        IsolatedLoop(setup["id"], options, Claimed(*setup["claimed"])).run()
         return
     vitals = Vitals.map(setup["vitals"])
     loop = Dequeuer(setup["id"], options, vitals)
     watchdog.start(setup["lifeline"], vitals, loop.inbox.wake)
     loop.run()
     vitals.leave_outcomes(
-        setup["vitals"], [each.abandon() for each in loop.running.values() if each.cancelled]
+        setup["vitals"], [conclude(each) for each in loop.running.values() if each.cancelled]
     )
     vitals.blameless = True

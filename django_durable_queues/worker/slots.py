@@ -1,20 +1,19 @@
 """The worker's policy: how many slots to ask for, and from which queues. No database here."""
 
-import heapq
 import math
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from ..limits import Limits
-from ..store.claim import Answer, Ask
+from ..store.claim.asks import Answer, Ask, Marks
 from ..store.wake import WINDOW
 from .pace import Pace
 
 THREADS, COROUTINES = POOLS = ("threads", "coroutines")
 
-# Each queue in a turn is one more statement. The others go first in the next turn.
-QUEUES_PER_TURN = 4
+# Each queue is one more statement. Those that are left out go first in the next cycle.
+QUEUES_AT_ONCE = 4
 # A worker leaves slots beyond its share of a queue to the others for this long. If they do not
 # take them it does, and offers them again after the second span.
 OFFER, KEEP = 0.02, 0.5
@@ -35,22 +34,38 @@ class Served:
     running: int = 0
     # The pools for which it may have work.
     ready: set[str] = field(default_factory=set)
-    last_turn: int = 0
+    # The number of the last claim that asked it.
+    last_asked: int = 0
+    # Whether the last claim got all that it asked for.
+    backlog: bool = False
     offered_at: float = -math.inf
-    marks: str | None = None
+    marks: Marks | None = None
     marks_until: float = 0
     pace: Pace = field(default_factory=Pace)
     since: float | None = None
 
     def room(self, now: float) -> float:
         """How many more this worker may ask for. Reaching its share starts an offer."""
-        limit = self.limits.concurrency or math.inf
-        local = self.limits.worker_concurrency, self.limits.host_concurrency
-        cap = min([limit, *filter(None, local)])
-        share = min(cap, math.ceil(limit / max(self.workers, 1)) if limit < math.inf else cap)
+        limits, any_number = self.limits, math.inf
+        cap = share = min(
+            limits.concurrency or any_number,
+            limits.worker_concurrency or any_number,
+            limits.host_concurrency or any_number,
+        )
+        if limits.concurrency:
+            share = min(cap, math.ceil(limits.concurrency / (self.workers or 1)))
         if share <= self.running < cap and now - self.offered_at >= OFFER + KEEP:
             self.offered_at = now
         return (cap if OFFER <= now - self.offered_at < OFFER + KEEP else share) - self.running
+
+    def ask(self, threads: int, coroutines: int, total: int, now: float) -> Ask:
+        marks = self.marks if now < max(self.marks_until, self.pace.until) else None
+        return Ask(
+            self.name, self.limits, self.version, threads, coroutines, total, marks, self.since
+        )
+
+
+_need = attrgetter("running", "last_asked")
 
 
 class Slots:
@@ -61,7 +76,7 @@ class Slots:
         self.ready: set[Served] = set()
         # When to look at a queue again: after a hint, or when a rate limit opens.
         self.timers: dict[str, float] = {}
-        self.turns = 0
+        self.claims = 0
         self.busy: set[Served] = set()
 
     @property
@@ -83,10 +98,10 @@ class Slots:
         queue.ready.update(POOLS)
         self.ready.add(queue)
 
-    def take(self, name: str, pool: str) -> None:
+    def take(self, name: str, pool: str, count: int = 1) -> None:
         queue = self.queues[name]
-        self.free[pool] -= 1
-        queue.running += 1
+        self.free[pool] -= count
+        queue.running += count
         self.busy.add(queue)
 
     def release(self, name: str, pool: str) -> None:
@@ -98,48 +113,51 @@ class Slots:
         if queue.limits.shared:
             self._look(queue)
 
-    def plan(self, now: float, most: float = math.inf) -> list[Ask]:
-        """Share the free slots among the ready queues, first to those that run the least."""
+    def plan(self, now: float, most: float = math.inf, sent: Sequence[Ask] = ()) -> list[Ask]:
+        """Share the free slots among the ready queues, first to those that run the least.
+
+        What has been `sent` and not yet answered counts as taken.
+        """
         for name in [name for name, at in self.timers.items() if at <= now]:
             del self.timers[name]
             self.wake(name)
-        pools = {pool for pool in POOLS if self.free[pool] > 0}
-        room = {
-            queue: space
-            for queue in self.ready
-            if not pools.isdisjoint(queue.ready) and (space := queue.room(now)) > 0
-        }
+        free, coming = self.free.copy(), {}
+        for ask in sent:
+            free[THREADS] -= ask.threads
+            free[COROUTINES] -= ask.coroutines
+            coming[ask.queue] = ask.total
+            most -= ask.total
+        pools = {pool for pool in POOLS if free[pool] > 0}
+        room: dict[Served, float] = {}
+        for queue in sorted(self.ready, key=_need) if pools else ():
+            if pools & queue.ready and (space := queue.room(now) - coming.get(queue.name, 0)) > 0:
+                room[queue] = space
+                if len(room) == QUEUES_AT_ONCE:
+                    break
         if not room:
             return []
-        chosen = heapq.nsmallest(QUEUES_PER_TURN, room, key=lambda q: (q.running, q.last_turn))
-        grants = {
-            pool: _share(
-                min(self.free[pool], self.batch[pool]),
-                {q: room[q] for q in chosen if pool in q.ready},
-            )
-            for pool in POOLS
-        }
+        threads, coroutines = (_share(min(free[p], self.batch[p]), room, p) for p in POOLS)
         asks = []
-        for queue in chosen:
-            threads, coroutines = grants[THREADS][queue], grants[COROUTINES][queue]
-            if total := int(min(threads + coroutines, room[queue], most)):
+        for queue in room:
+            if total := int(min(threads[queue] + coroutines[queue], room[queue], most)):
                 most -= total
-                self.turns += 1
-                queue.last_turn = self.turns
-                marks = queue.marks if now < max(queue.marks_until, queue.pace.until) else None
-                asks.append(
-                    Ask(
-                        queue.name,
-                        queue.limits,
-                        queue.version,
-                        threads,
-                        coroutines,
-                        total,
-                        marks,
-                        queue.since,
-                    )
-                )
+                self.claims += 1
+                queue.last_asked = self.claims
+                asks.append(queue.ask(threads[queue], coroutines[queue], total, now))
         return asks
+
+    def shortfall(self, asks: Sequence[Ask]) -> int | None:
+        """How many slots must come free to ask for as much again. None if that must wait for these.
+
+        A second claim pays only on a backlog, and could not know what a limit has left.
+        """
+        if sum(ask.total for ask in asks) < LARGE_BATCH:
+            return None
+        if any(ask.limits.locked or not self.queues[ask.queue].backlog for ask in asks):
+            return None
+        threads = 2 * sum(ask.threads for ask in asks) - self.free[THREADS]
+        coroutines = 2 * sum(ask.coroutines for ask in asks) - self.free[COROUTINES]
+        return max(threads, coroutines)
 
     def next_look(self, now: float) -> float:
         """When `plan` may ask for more though nothing has happened."""
@@ -147,15 +165,18 @@ class Slots:
         return min([*self.timers.values(), *(end for end in offers if end > now)], default=math.inf)
 
     def answered(
-        self, ask: Ask, answer: Answer, pools: Iterable[str], now: float, took: float = 0
+        self, ask: Ask, answer: Answer, pools: Sequence[str], now: float, took: float = 0
     ) -> None:
-        """Learn from a claim whose workflows are of these pools, and that took so many seconds."""
+        """Take a slot of each of these pools for a claim, which lasted so many seconds."""
         queue = self.queues[ask.queue]
+        for pool in set(pools):
+            self.take(ask.queue, pool, pools.count(pool))
         queue.marks = answer.marks
         if ask.marks is None:
             queue.marks_until = now + MARKS_LAST
             queue.pace.note(took, now)
         got = len(answer.claimed)
+        queue.backlog = got == ask.total
         queue.since = (ask.since or answer.now) if answer.more and not got else None
         if answer.again_in is not None:
             self.timers[ask.queue] = min(
@@ -166,9 +187,8 @@ class Slots:
             if not (got and ask.limits.rate_limit):
                 queue.ready.clear()
         elif got < ask.total and not answer.more:
-            by_pool = Counter(pools)
             asked = {THREADS: ask.threads, COROUTINES: ask.coroutines}
-            queue.ready -= {pool for pool in POOLS if by_pool[pool] < asked[pool]}
+            queue.ready -= {pool for pool in POOLS if pools.count(pool) < asked[pool]}
             if now >= queue.marks_until:
                 self._owe_search(queue)
         if not got:
@@ -185,12 +205,15 @@ class Slots:
             self._look(queue)
 
 
-def _share(free: int, room: dict[Served, float]) -> Counter[Served]:
-    """Level the queues' running counts as far as `free` slots and each one's room allow."""
-    granted: Counter[Served] = Counter()
-    while free > 0 and (open_ := [queue for queue in room if granted[queue] < room[queue]]):
+def _share(free: int, room: dict[Served, float], pool: str) -> dict[Served, int]:
+    """Level the queues' running counts as far as a pool's `free` slots and their room allow."""
+    granted = dict.fromkeys(room, 0)
+    open_ = [queue for queue in room if pool in queue.ready]
+    while free > 0 and open_:
         lowest = min(open_, key=lambda queue: queue.running + granted[queue])
         size = int(min(max(1, free // len(open_) ** 2), room[lowest] - granted[lowest]))
         granted[lowest] += size
         free -= size
+        if granted[lowest] >= room[lowest]:
+            open_.remove(lowest)
     return granted

@@ -12,18 +12,19 @@ def _replace(module, name, old, new):
 
 def fence():
     """An outcome is stored under any claim."""
-    _replace("finish", "FINISH", "AND claim = (", "AND 0 < (")
-    _replace("finish", "FINISH", "AND worker_id IS NOT DISTINCT FROM %(worker)s::uuid", "")
+    from django_durable_queues.store.finish import FENCE
+
+    _replace("finish", "FINISH", FENCE, "true")
 
 
 def count():
     """A worker counts only its own workflows against a limit."""
-    _replace("claim", "EVERYWHERE", "'running'", "'running' AND worker_id = %(worker)s")
+    _replace("claim.statement", "EVERYWHERE", "'running'", "'running' AND worker_id = %(worker)s")
 
 
 def turn():
     """A started workflow does not keep its turn."""
-    _replace("claim", "TAKE", "{turn}", "")
+    _replace("claim.statement", "TAKE", "{turn}", "")
 
 
 BREAKS = {"fence": fence, "count": count, "turn": turn}

@@ -6,7 +6,7 @@ import pytest
 from django.db import DataError, connections, transaction
 
 from django_durable_queues.store import db
-from django_durable_queues.store.connections.link import Link
+from django_durable_queues.store.connections.link import OUTAGE, Link
 from django_durable_queues.store.db import Statement
 from tests.app.workflows.basic import limited, work
 from tests.deploy.conftest import sql
@@ -51,7 +51,7 @@ def test_every_transaction_has_the_timeouts(link):
         assert db.execute(show) == [("10s", "read committed")]
 
 
-def test_a_lost_statement_is_prepared_again_and_nothing_is_done_twice(link):
+def test_a_lost_statement_does_nothing_twice_and_fails_no_workflow(link):
     add = Statement("INSERT INTO app_note (text) VALUES ('once')", {})
     batch = [add, Statement(ECHO, {"value": 1})]
     link.run(batch)
@@ -59,6 +59,11 @@ def test_a_lost_statement_is_prepared_again_and_nothing_is_done_twice(link):
         "SELECT name FROM pg_prepared_statements WHERE statement ~ '1::text, pg_back'"
     )
     db.execute(f"DEALLOCATE {name}")
+    if not link.pooled:
+        with pytest.raises(OUTAGE, match="has been reset") as outage:
+            link.run(batch)
+        link.drop(outage.value)
+        link.connect()
     link.run(batch)
     assert db.execute("SELECT count(*) FROM app_note") == [(2,)]
 

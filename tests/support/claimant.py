@@ -8,7 +8,10 @@ from django.utils import timezone
 
 from django_durable_queues import values
 from django_durable_queues.models import Queue, Worker, WorkflowStatus
-from django_durable_queues.store import claim, db, workers
+from django_durable_queues.store import db, workers
+from django_durable_queues.store.claim.asks import Ask, read
+from django_durable_queues.store.claim.locks import locks
+from django_durable_queues.store.claim.statement import claim
 from django_durable_queues.store.finish import Error, failed, finish
 from django_durable_queues.store.planner import by_index
 from django_durable_queues.store.promote import promote
@@ -35,12 +38,12 @@ class Claimant:
     def ask(self, queue="default", total=1, **changes):
         row = Queue.objects.get(name=queue)
         fields = {"version": row.version, "threads": total, "coroutines": total, **changes}
-        return claim.Ask(queue=queue, limits=row.limits, total=total, **fields)
+        return Ask(queue=queue, limits=row.limits, total=total, **fields)
 
     def answer(self, ask):
         with by_index():
-            db.execute(*claim.locks(self.id, [ask]))
-            return claim.read(db.execute(*claim.claim(self.id, ask)))
+            db.execute(*locks(self.id, [ask]))
+            return read(db.execute(*claim(self.id, ask)))
 
     def claim(self, queue="default", total=1, **changes):
         return self.answer(self.ask(queue, total, **changes)).claimed

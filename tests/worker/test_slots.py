@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from django_durable_queues.limits import Limits
-from django_durable_queues.store.claim import Answer
+from django_durable_queues.store.claim.asks import Answer
 from django_durable_queues.store.wake import WINDOW
 from django_durable_queues.worker.pace import PATIENCE
 from django_durable_queues.worker.slots import (
@@ -14,7 +14,7 @@ from django_durable_queues.worker.slots import (
     KEEP,
     MARKS_LAST,
     OFFER,
-    QUEUES_PER_TURN,
+    QUEUES_AT_ONCE,
     THREADS,
     Served,
     Slots,
@@ -36,8 +36,6 @@ def asked(slots, now=0):
 
 def grant(slots, ask, count, room=1000, now=0, marks=None, took=0):
     """Answer a claim with this many `def` workflows."""
-    for _ in range(count):
-        slots.take(ask.queue, THREADS)
     slots.answered(ask, Answer([object()] * count, room, marks), [THREADS] * count, now, took)
 
 
@@ -114,7 +112,7 @@ def test_the_next_free_thread_goes_to_the_queue_that_runs_the_least():
 
 
 def test_queues_take_turns_at_a_single_thread():
-    names = [f"q{n}" for n in range(3 * QUEUES_PER_TURN)]
+    names = [f"q{n}" for n in range(3 * QUEUES_AT_ONCE)]
     slots = serving(1, **{name: {} for name in names})
     order = []
     for _ in range(2 * len(names)):

@@ -2,12 +2,8 @@
 
 from typing import NamedTuple
 
-from django.db.models import BooleanField
-from django.db.models.expressions import RawSQL
-
-from ...models import WorkflowStatus
-from .. import db
 from ..db import WORKFLOW
+from .claimable import claimable
 
 
 class Pick(NamedTuple):
@@ -18,20 +14,6 @@ class Pick(NamedTuple):
     marks: str = "NULL"
     more: str = "false"
     again_at: str = "NULL"
-
-
-def claimable(where: str) -> str:
-    """The only definition of what a worker may take. `where` narrows it to a stage's choice."""
-    queryset = (
-        WorkflowStatus.objects.filter(RawSQL("state = 'enqueued'", (), BooleanField()))
-        .filter(RawSQL(where, (), BooleanField()))
-        .order_by("rank")
-        .select_for_update(skip_locked=True, no_key=True)
-        .values("id")
-    )
-    # Django compiles a locking query only inside a transaction.
-    with db.atomic():
-        return str(queryset.query.get_compiler(queryset.db).as_sql()[0])
 
 
 def one_of(row: str) -> str:
@@ -54,7 +36,7 @@ heads AS MATERIALIZED (
         SELECT queue, name, rank FROM {LINE} AND name = mark.key AND rank >= mark.value::bigint
         ORDER BY rank LIMIT 1) head
 )"""
-MARKS = "(SELECT coalesce(json_object_agg(name, rank), '{}')::text FROM heads)"
+MARKS = "(SELECT coalesce(json_object_agg(name, rank), '{}') FROM heads)"
 
 # The pool that a name runs in on this worker, and that pool's free slots. NULL if it is unknown.
 POOL = "known -> name ->> 'pool'"
@@ -96,7 +78,7 @@ def pick_one_name() -> Pick:
     size = f"SELECT least({WANTED}, coalesce({SPACE}, 0)) FROM (SELECT {name} AS name) _, room"
     return Pick(
         f"picked AS ({rows} LIMIT coalesce(({size}), 0))",
-        marks=f"(SELECT json_build_object({name}, coalesce(max(rank), {rank}))::text FROM claimed)",
+        marks=f"(SELECT json_build_object({name}, coalesce(max(rank), {rank})) FROM claimed)",
     )
 
 

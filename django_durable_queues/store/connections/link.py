@@ -2,20 +2,22 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 
 import psycopg
 from django.db import Error as DjangoError
 from django.db import InterfaceError, InternalError, OperationalError, connections
+from psycopg.errors import InvalidSqlStatementName
 from psycopg.pq import TransactionStatus
 
 from ... import conf
 from ...text import printable, shorten
 from .. import db, prepared, wake
 from ..db import Row, Statement
+from ..pipeline import Pipeline
 from . import sessions
-from .pipeline import Pipeline
 from .pooled import PooledPipeline
 
 # Among internal errors are a server that is read-only, and one that has ended an idle transaction.
@@ -46,13 +48,26 @@ def _warn(text: str) -> None:
         logging.getLogger("django_durable_queues").warning("%s", printable(shorten(text, 1000)))
 
 
-class Link:
+class Channel(ABC):
+    """Carries a worker's transactions, each in one round trip."""
+
+    @abstractmethod
+    def send(self, statements: Sequence[Statement]) -> None: ...
+
+    @abstractmethod
+    def receive(self) -> list[list[Row]]:
+        """Each statement's rows, for the oldest transaction that is yet to be received."""
+
+    def run(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        self.send(statements)
+        return self.receive()
+
+
+class Link(Channel):
     """Becomes this thread's connection to `DATABASE`, so the store's ORM calls use it too."""
 
-    def __init__(self, role: str, meanwhile: Callable[[], object] = lambda: None) -> None:
-        """`meanwhile` is called in each `run`, while the server works."""
+    def __init__(self, role: str) -> None:
         config = conf.get()
-        self.meanwhile = meanwhile
         self.wrapper = connections[config.database] = sessions.separate(role)
         self.settings = db.to_json(_server_settings(config.lease))
         self.raw: psycopg.Connection[Row] | None = None
@@ -68,16 +83,16 @@ class Link:
             self.pooled = prepared.is_pooled(raw)
         if self.pooled:
             configure = Statement(CONFIGURE, {"settings": self.settings, "local": True})
-            self.pipeline: Pipeline = PooledPipeline(raw, configure)
+            self.pipeline: Pipeline = PooledPipeline(raw, sessions.patience(), configure)
             literally = psycopg.ClientCursor(raw).mogrify(*configure)
             self.wrapper.begin = db.BEGIN + f"; {literally}".encode()
         else:
-            self.pipeline = Pipeline(raw)
+            self.pipeline = Pipeline(raw, sessions.patience())
             db.execute(CONFIGURE, {"settings": self.settings, "local": False})
-            raw.prepare_threshold = 0
             if listen:
                 raw.add_notify_handler(lambda notice: self.hints.add(notice.payload))
                 db.execute(f"LISTEN {wake.CHANNEL}")
+        prepared.assign(raw, None if self.pooled else self.pipeline)
         self.raw = raw
 
     def works(self) -> None:
@@ -95,12 +110,17 @@ class Link:
         with suppress(DjangoError):
             self.wrapper.close()
 
-    def run(self, statements: Sequence[Statement]) -> list[list[Row]]:
-        """Run the statements in one transaction and one round trip, and return each one's rows."""
+    def send(self, statements: Sequence[Statement]) -> None:
+        with self.wrapper.wrap_database_errors:
+            self.pipeline.send(statements)
+
+    def receive(self) -> list[list[Row]]:
         assert self.raw is not None
         with self.wrapper.wrap_database_errors:
             try:
-                results = self.pipeline.run(statements, self.meanwhile)
+                results = self.pipeline.receive()
+            except InvalidSqlStatementName as error:
+                raise psycopg.OperationalError(f"The session has been reset: {error}") from error
             finally:
                 self._take_hints()
                 if self.raw.pgconn.transaction_status == TransactionStatus.INERROR:
@@ -108,12 +128,18 @@ class Link:
         self.works()
         return results
 
+    def has_reply(self) -> bool:
+        """Whether `receive` would not have to wait."""
+        with self.wrapper.wrap_database_errors:
+            self.pipeline.pgconn.consume_input()
+            return self.pipeline.has_reply()
+
     def fileno(self) -> int:
         assert self.raw is not None
         with self.wrapper.wrap_database_errors:
             return self.raw.fileno()
 
-    def receive(self) -> None:
+    def listen(self) -> None:
         """Read the hints that have arrived on the idle connection."""
         assert self.raw is not None
         with self.wrapper.wrap_database_errors:

@@ -5,41 +5,48 @@ which every pooler passes on, and a name is a hash of its text, so all clients c
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import psycopg
 from psycopg.errors import InvalidSqlStatementName
 from psycopg.pq import Escaping
 
 from ..db import BEGIN, Row, Statement
-from .pipeline import PREPARED, Pipeline, Query, to_query, to_texts
+from ..pipeline import Pipeline, Query, to_query, to_texts
 
 # A missing statement is an error in the server's log, so after one it asks first for this long.
-WARY = 1.0
+ASK_FIRST = 1.0
+PREPARED = b"SELECT name FROM pg_prepared_statements"
 
 
 class PooledPipeline(Pipeline):
-    def __init__(self, raw: psycopg.Connection[Row], configure: Statement) -> None:
-        super().__init__(raw)
+    """It carries one transaction at a time, which may take further round trips to prepare."""
+
+    def __init__(self, raw: psycopg.Connection[Row], timeout: float, configure: Statement) -> None:
+        super().__init__(raw, timeout)
         self.quote = Escaping(raw.pgconn).escape_literal
         self.configure = configure
-        self.wary_until = 0.0
+        self.ask_until = 0.0
+        self.unsent: Sequence[Statement] = ()
 
-    def run(self, statements: Sequence[Statement], sent: Callable[[], object]) -> list[list[Row]]:
-        statements = [self.configure, *statements]
+    def send(self, statements: Sequence[Statement]) -> None:
+        self.unsent = statements
+
+    def receive(self) -> list[list[Row]]:
+        statements = [self.configure, *self.unsent]
         queries = [to_query(sql) for sql, _ in statements]
         calls = list(map(self._call, queries, statements))
-        if all(q.name in self.prepared for q in queries) and time.monotonic() >= self.wary_until:
+        if all(q.name in self.prepared for q in queries) and time.monotonic() >= self.ask_until:
             try:
-                return self._send([BEGIN, *calls, b"COMMIT"], sent)[2:-1]
+                return self._run(BEGIN, *calls, b"COMMIT")[2:-1]
             except InvalidSqlStatementName:
-                self.wary_until = time.monotonic() + WARY
-                self._send([b"ROLLBACK"], sent)
+                self.ask_until = time.monotonic() + ASK_FIRST
+                self._run(b"ROLLBACK")
         # The open transaction keeps the server connection that answered.
-        present = {name.encode() for (name,) in self._send([BEGIN, PREPARED], sent)[1]}
+        present = {name.encode() for (name,) in self._run(BEGIN, PREPARED)[1]}
         missing = {b"PREPARE %s AS %s" % (q.name, q.sql) for q in queries if q.name not in present}
         self.prepared.update(query.name for query in queries)
-        return self._send([*missing, *calls, b"COMMIT"], sent)[len(missing) + 1 : -1]
+        return self._run(*missing, *calls, b"COMMIT")[len(missing) + 1 : -1]
 
     def _call(self, query: Query, statement: Statement) -> bytes:
         """EXECUTE takes no bound parameters."""
@@ -47,9 +54,10 @@ class PooledPipeline(Pipeline):
         literals = b",".join(b"NULL" if text is None else self.quote(text) for text in texts)
         return b"EXECUTE %s" % query.name + b"(%s)" % literals * bool(literals)
 
-    def _send(self, commands: Sequence[bytes], sent: Callable[[], object]) -> list[list[Row]]:
+    def _run(self, *commands: bytes) -> list[list[Row]]:
         # One message each: in a single one, statement_timestamp() would date from before the locks.
         self.pgconn.enter_pipeline_mode()
         for command in commands:
             self.pgconn.send_query_params(command, None)
-        return [self._rows(result) for result in self._exchange(sent)]
+        self._sync()
+        return list(map(self._rows, self._read()))

@@ -9,6 +9,7 @@ import psycopg
 
 from ... import conf
 from .. import db
+from ..pipeline import silent
 
 NAME = "durable_queues"
 
@@ -48,15 +49,12 @@ def patience() -> float:
     return max(conf.get().lease / 2, 1)
 
 
-def silent() -> psycopg.OperationalError:
-    return psycopg.OperationalError(f"It has been silent for {patience():g} s.")
-
-
 def separate(role: str) -> Any:
     """A new connection, outside Django's pool and free of the project's transaction settings."""
     wrapper: Any = db.connection().copy()
     options = wrapper.settings_dict["OPTIONS"]
     options.pop("pool", None)
+    options.pop("prepare_threshold", None)
     options["isolation_level"] = psycopg.IsolationLevel.READ_COMMITTED
     options["application_name"] = f"{NAME} {role}"
     wrapper.settings_dict |= {"AUTOCOMMIT": True, "OPTIONS": tcp_options() | options}
@@ -80,7 +78,7 @@ def _impatient(raw: Any) -> Any:
                     deadline = time.monotonic() + patience()
                 elif late:
                     raw.pgconn.finish()
-                    raise silent()
+                    raise silent(patience())
                 wanted = exchange.send(ready)
         except StopIteration as end:
             return end.value

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from ...limits import Limits
 from ...models import ENDED
 from .. import db, planner, queues
-from ..claim import EVERYWHERE, ON_HOST, UNPAUSED, keys, line, rates
+from ..claim import keys, line, rates
+from ..claim.statement import EVERYWHERE, ON_HOST, UNPAUSED
 from ..db import FAILURE, NOW, QUEUE, WAIT, WORKER, WORKFLOW
 from ..status import STATE
 

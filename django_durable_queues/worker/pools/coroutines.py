@@ -21,6 +21,7 @@ from ...durable.run import scope
 from ...signals import workflow_started
 from .. import body_connections
 from ..execution import Execution
+from ..outcomes import conclude
 from .threads import Threads
 
 T = TypeVar("T")
@@ -122,7 +123,7 @@ class Coroutines:
         try:
             await body(execution)
         except BaseException as error:
-            execution.raised(error)
+            execution.error = error
         execution.interrupt = None
         if timer:
             timer.cancel()
@@ -134,7 +135,7 @@ class Coroutines:
                 if slot.used:
                     await self.loop.run_in_executor(slot, execution.tidy)
                     slot.used = False
-        execution.conclude()
+        conclude(execution)
         self.idle.append(slot)
         self.tasks.discard(task)
         self.done(execution)

@@ -9,6 +9,7 @@ from ... import carriers
 from ...signals import workflow_started
 from .. import body_connections
 from ..execution import Execution
+from ..outcomes import conclude
 
 
 class Threads:
@@ -44,27 +45,27 @@ class Threads:
                 self.idle.pop().release()
 
     def _work(self) -> None:
-        bell = threading.Lock()
-        bell.acquire()
+        wakeup = threading.Lock()
+        wakeup.acquire()
         while True:
             try:
                 job = self.jobs.popleft()
             except IndexError:
-                self._rest(bell)
+                self._rest(wakeup)
             else:
                 if self.jobs and not self.waking:
                     self._wake_one()
                 job()
                 del job
 
-    def _rest(self, bell: threading.Lock) -> None:
+    def _rest(self, wakeup: threading.Lock) -> None:
         with self.lock:
             if self.jobs:
                 return
-            self.idle.append(bell)
-        if not bell.acquire(timeout=body_connections.CLOSE_WHEN_IDLE):
+            self.idle.append(wakeup)
+        if not wakeup.acquire(timeout=body_connections.CLOSE_WHEN_IDLE):
             body_connections.close_all()
-            bell.acquire()
+            wakeup.acquire()
         self.waking = False
 
 
@@ -74,9 +75,9 @@ def run(execution: Execution, done: Callable[[Execution], None]) -> None:
         # A new context, so that no time zone, language or other state passes between bodies.
         Context().run(_body, execution)
     except BaseException as error:
-        execution.raised(error)
+        execution.error = error
     execution.tidy()
-    execution.conclude()
+    conclude(execution)
     done(execution)
 
 

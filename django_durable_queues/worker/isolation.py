@@ -14,22 +14,38 @@ from django.db import Error as DatabaseError
 
 from ..api import registry
 from ..models import Step
-from ..store.claim import Claimed
+from ..store.claim.asks import Claimed
 from ..store.wake import SURVEY
 from . import body_connections
 from .execution import Execution
+from .histories import read_histories
 from .loop import Loop
 from .options import GRACE, Options
+from .outcomes import conclude, crash
 from .spawn import describe_exit, spawn
 
-# Two crashes make a suspect of all that a worker ran. If they all loaded the project at once, they
-# would take the memory and processor time whose lack may have caused those crashes.
+# Two crashes isolate all that a worker ran. If they all loaded the project at once, they would
+# take the memory and processor time whose lack may have caused those crashes.
 _loading = threading.Lock()
 # How long one that does not finish loading holds up the next.
 LOAD_PATIENCE = 60
 
 
-def run_alone(worker: str, options: Options, execution: Execution) -> None:
+def is_needed(execution: Execution) -> bool:
+    """Any workflow may be near one crash. Past that it is isolated, before a crash can fail it."""
+    crashes = execution.claimed.crashes
+    return crashes > 0 and crashes >= min(2, execution.workflow.max_recoveries)
+
+
+def start(loop: Loop, execution: Execution) -> None:
+    def run() -> None:
+        _run(loop.id, loop.options, execution)
+        loop.inbox.put(execution)
+
+    threading.Thread(target=run, daemon=True).start()
+
+
+def _run(worker: str, options: Options, execution: Execution) -> None:
     try:
         process = _load(worker, options, execution)
         how = describe_exit(_wait(process, execution)) if process else "was not needed"
@@ -41,8 +57,8 @@ def run_alone(worker: str, options: Options, execution: Execution) -> None:
         ).count()
     body_connections.close_all()
     # If the process stored an outcome, the claim is over and this one is refused.
-    crash = f"The process that ran it alone {how}."
-    execution.outcome = execution.abandon() if execution.cancelled else execution.crash(crash)
+    cause = f"The process that ran it alone {how}."
+    execution.outcome = conclude(execution) if execution.cancelled else crash(execution, cause)
 
 
 def _load(worker: str, options: Options, execution: Execution) -> subprocess.Popen[bytes] | None:
@@ -79,20 +95,20 @@ def _wait(process: subprocess.Popen[bytes], execution: Execution) -> int:
     return process.wait()
 
 
-class SoloLoop(Loop):
+class IsolatedLoop(Loop):
     def __init__(self, id: str, options: Options, claimed: Claimed) -> None:
         super().__init__(id, options)
-        self.unstarted = [Execution(self, claimed, registry.workflows[claimed.name], alone=True)]
+        self.unstarted = [Execution(self, claimed, registry.workflows[claimed.name])]
 
     def connected(self) -> None:
         self.survey()
-        self.read_histories(self.unstarted)
+        read_histories(self.link, self.id, self.unstarted)
         self.start(self.unstarted)
         self.unstarted = []
 
-    def turn(self) -> float | None:
+    def cycle(self) -> float | None:
         self.collect()
-        self.outbox.exchange()
+        self.outbox.flush()
         if SURVEY in self.link.hints or time.monotonic() >= self.survey_at:
             self.survey()
         self.link.hints.clear()
