@@ -101,12 +101,13 @@ def client():
 
 
 def polling_interval():
-    """The fastest of 1 to 100 ms for each kind of work: polls compete with the bodies."""
+    """Polls compete with the bodies, so the shortest interval is not always the fastest."""
     if run.partition_concurrency or run.concurrency == 1:
         return 0.001
     if run.concurrency or run.steps or run.trickle or run.slots < 100:
         return 0.01
-    return 0.1
+    # Each queue has a thread that polls.
+    return 0.1 if run.queues == 1 else 0.5
 
 
 def install():

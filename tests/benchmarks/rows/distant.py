@@ -6,6 +6,7 @@ from statistics import median
 
 import psycopg
 
+from tests.benchmarks.contestants import OURS
 from tests.benchmarks.rows import durable, queues
 from tests.benchmarks.rows.row import AtMost
 
@@ -29,7 +30,8 @@ def distant(row):
     def measure(trial):
         from tests.benchmarks.current import run
 
-        return {**row.measure(trial), ROUND_TRIP: round_trip(run.url)}
+        figures = row.measure(trial)
+        return {**figures, ROUND_TRIP: round_trip(run.url)} if run.contestant == OURS else figures
 
     whole = row.setup.steps or 1
     return replace(

@@ -88,7 +88,8 @@ ROWS = [
         for keys, sizes in {
             10: {"ours": 15_000, "dbos": 2_000, "procrastinate": 2_500},
             1_000: {"ours": 30_000, "dbos": 3_000, "procrastinate": 3_000},
-            100_000: {"ours": 100_000, "dbos": 100_000, "procrastinate": 100_000},
+            # DBOS gets a tenth of the keys, since it would take minutes to enqueue them all.
+            100_000: {"ours": 100_000, "dbos": 10_000, "procrastinate": 100_000},
         }.items()
     ),
     Row(

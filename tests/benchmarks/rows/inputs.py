@@ -62,7 +62,8 @@ ROWS = [
                 "1 MB",
                 1_000_000,
                 4,
-                {"ours": 45, "pgqueuer": 45} | dict.fromkeys(["oban", *BEHIND_DEF], 24),
+                dict.fromkeys(["ours", "pgqueuer", "oban", "dbos", "celery"], 30)
+                | dict.fromkeys(["procrastinate", "ox", "tasks_db"], 9),
             ),
         ]
     ),
@@ -71,7 +72,7 @@ ROWS = [
         "no-op def over 200 queues, 200 slots",
         throughput,
         Setup("noop", slots=200, queues=200, conn_max_age=None),
-        {"ours": 10_000, "pgqueuer": 6_000, "oban": 1_000, **BEHIND_DEF, "dbos": 600},
+        {"ours": 10_000, "pgqueuer": 6_000, "oban": 1_000, **BEHIND_DEF, "dbos": 400},
         NEVER_SLOWER,
     ),
     Row(

@@ -79,7 +79,7 @@ class Entry(NamedTuple):
 
     def scaled(self, scale):
         """Smaller, but with more work than its slots or one second's starts, in whole workflows."""
-        least = 2 * max(20, self.setup.slots, self.setup.rate or 0)
+        least = 2 * max(20, self.setup.slots * self.setup.priorities, self.setup.rate or 0)
         size = max(least, round(self.size * scale))
         return self._replace(size=min(self.size, size + -size % (self.setup.steps or 1)))
 
