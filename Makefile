@@ -43,6 +43,7 @@ chaos: $(VENV)/$(INSTALLED)
 	$(if $(filter fuzz,$(ARGS)),$(VENV)/bin/python -m pip install --quiet --group fuzz)
 	$(VENV)/bin/python -m tests.chaos $(ARGS)
 
+# ARGS="--help" lists the rows. Celery's need redis-server, and the pooled ones pgbouncer.
 bench: $(BENCH_VENV)/$(INSTALLED)-bench
 	$(BENCH_VENV)/bin/python -m tests.benchmarks $(ARGS)
 

@@ -36,7 +36,7 @@ def cells(comparison, is_first):
     work = ": ".join(filter(None, [comparison.row.title if is_first else "", detail]))
     return [
         f"`{comparison.row.name}`" if is_first else "",
-        work[:1].upper() + work[1:] if is_first else work,
+        work,
         figure(comparison.ours, unit),
         f"{rival} {number(comparison.theirs)}" if rival else "",
         "" if comparison.ratio is None else f"{comparison.ratio:.2f}",

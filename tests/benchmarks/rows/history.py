@@ -9,7 +9,7 @@ from tests.benchmarks.rows.row import OTHERS, AtMost, Row, Setup
 DASHBOARDS = 10
 SLICE = 0.5
 ROUNDS = 10
-BACKLOG_A_ROUND = 70_000
+BACKLOG_A_ROUND = 90_000
 
 
 def pages(trial):
