@@ -9,7 +9,7 @@ MAX_KEY_LENGTH = 255
 
 def printable(text: str, keep: str = "") -> str:
     """Spell out control characters and lone surrogates, so that the text is only ever text."""
-    if text.isprintable():
+    if text.isprintable() or text.translate(dict.fromkeys(map(ord, keep))).isprintable():
         return text
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 

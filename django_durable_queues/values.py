@@ -5,13 +5,13 @@ and so is a dict that has a `"$"` key of its own.
 """
 
 import json
-import math
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from json.encoder import encode_basestring_ascii
+from math import isfinite
 from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -32,7 +32,7 @@ SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 # Python refuses to print or parse a longer integer in decimal.
 MAX_DECIMAL_BITS = 2000
 # Each of their items takes a character at least.
-SIZED = frozenset([list, dict, tuple, set, frozenset, bytes])
+SIZED = frozenset([str, tuple, set, frozenset, bytes])
 
 
 class Codec(NamedTuple):
@@ -101,30 +101,68 @@ class _Walk:
     def __init__(self, room: int) -> None:
         self.room = room
 
-    def plain(self, value: Any, depth: int) -> Any:
-        kind = type(value)
-        self.room -= len(value) + 2 if kind is str else 1
+    def items(self, whole: Any, pairs: Iterable[tuple[Any, Any]], depth: int) -> Any:
+        """The list or dict that has these items, or a copy if any of them has to change."""
+        self.room -= len(whole)
         if self.room < 0:
             raise OverflowError
-        if kind is int and (bits := value.bit_length()) <= MAX_DECIMAL_BITS:
-            self.room -= bits // 4
-            return value
-        if (
-            (kind is str and (value.isascii() or not SURROGATE_PAIR.search(value)))
-            or (kind is float and math.isfinite(value))
-            or kind is bool
-            or value is None
-        ):
-            return value
+        plain, size = whole, 0
+        for key, item in pairs:
+            if (kind := type(item)) is str and (item.isascii() or not SURROGATE_PAIR.search(item)):
+                size += len(item)
+            elif kind is int and (bits := item.bit_length()) <= MAX_DECIMAL_BITS:
+                size += bits // 4
+            elif not (item is None or kind is bool or (kind is float and isfinite(item))):
+                try:
+                    if kind is dict and depth <= MAX_DEPTH:
+                        changed = self.mapping(item, depth + 1)
+                    elif kind is list and depth <= MAX_DEPTH:
+                        changed = self.items(item, enumerate(item), depth + 1)
+                    else:
+                        changed = self.other(item, depth)
+                except _Refusal as refusal:
+                    refusal.path.insert(0, key)
+                    raise
+                if changed is not item:
+                    plain = whole.copy() if plain is whole else plain
+                    plain[key] = changed
+        self.room -= size
+        if self.room < 0:
+            raise OverflowError
+        return plain
+
+    def mapping(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
+        plain: dict[Any, Any] = self.items(value, value.items(), depth)
+        size = 0
+        for key in value:
+            if type(key) is not str or not key.isascii():
+                break
+            size += len(key)
+        else:
+            if "$" not in value:
+                self.room -= size
+                return plain
+        keys = self.items({key: key for key in value}, zip(value, value, strict=True), depth)
+        pairs = list(zip(keys.values(), plain.values(), strict=True))
+        if "$" not in value and all(type(key) is str for key, _ in pairs):
+            return dict(pairs)
+        return {"$": "dict", "v": pairs}
+
+    def one(self, value: Any, depth: int) -> Any:
+        try:
+            return self.items([value], [(0, value)], depth)[0]
+        except _Refusal as refusal:
+            del refusal.path[0]
+            raise
+
+    def other(self, value: Any, depth: int) -> Any:
+        """What JSON has no form for, as a tagged value."""
+        kind = type(value)
         if kind in SIZED and len(value) > self.room:
             raise OverflowError
         codec = CODECS.get(kind)
         if depth > MAX_DEPTH and (codec.nests if codec else kind in (list, dict)):
             raise _Refusal(f"is nested more than {MAX_DEPTH} levels deep, or contains itself.")
-        if kind is list:
-            return self.items(enumerate(value), depth + 1)
-        if kind is dict:
-            return self.mapping(value, depth + 1)
         if codec:
             try:
                 content = codec.dump(value)
@@ -133,33 +171,17 @@ class _Walk:
                     f"is a {kind.__qualname__} that cannot be stored: {error}"
                 ) from error
             nested = depth + (kind not in BUILT_IN) if codec.nests else min(depth, MAX_DEPTH)
-            return {"$": codec.tag, "v": self.plain(content, nested)}
+            return {"$": codec.tag, "v": self.one(content, nested)}
         if isinstance(value, Choices):
-            return self.plain(value.value, depth)
+            return self.one(value.value, depth)
         if kind is SafeString:
-            return self.plain(str.__str__(value), depth)
+            return self.one(str.__str__(value), depth)
         advice = next((a for base, a in ADVICE.items() if isinstance(value, base)), OTHERWISE)
         raise _Refusal(f"has the type {kind.__qualname__}, which cannot be stored. {advice}")
 
-    def items(self, pairs: Iterable[tuple[object, Any]], depth: int) -> list[Any]:
-        plain = []
-        for key, item in pairs:
-            try:
-                plain.append(self.plain(item, depth))
-            except _Refusal as refusal:
-                refusal.path.insert(0, key)
-                raise
-        return plain
-
-    def mapping(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
-        keys = self.items(zip(value, value, strict=True), depth)
-        items = zip(keys, self.items(value.items(), depth), strict=True)
-        if "$" not in value and all(type(key) is str for key in keys):
-            return dict(items)
-        return {"$": "dict", "v": list(items)}
-
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_from_untagged = json.JSONDecoder().raw_decode
 _from_json = json.JSONDecoder(
     object_hook=lambda data: _loader(data["$"])(data["v"]) if "$" in data else data
 ).raw_decode
@@ -191,7 +213,7 @@ def encode_own(value: object) -> str:
 
 
 def _flat(parts: Sequence[Any]) -> str | None:
-    """The text of a few ids and words, as most arguments are, without the cost of a walk."""
+    """The text of a few ids and words, as most arguments are, without the cost of an encoder."""
     text = f"[{FORMAT}"
     for part in parts:
         kind = type(part)
@@ -212,7 +234,9 @@ def encode_parts(parts: Sequence[object], names: Iterable[str], limit: int | Non
     """Several values in one text, such as a call's arguments. `names` label them in errors."""
     limit = limit or conf.get().max_payload_bytes
     try:
-        text = _flat(parts) or _to_json([FORMAT, *_Walk(limit).items(enumerate(parts), 1)])
+        text = _flat(parts) or _to_json(
+            [FORMAT, *_Walk(limit).items([*parts], enumerate(parts), 1)]
+        )
     except _Refusal as refusal:
         index, *keys = refusal.path
         path = dict[object, str](enumerate(names))[index] + "".join(f"[{k!r:.40}]" for k in keys)
@@ -233,7 +257,7 @@ def decode(text: str) -> Any:
 
 
 def decode_parts(text: str) -> list[Any]:
-    parts: list[Any] = _from_json(text)[0]
+    parts: list[Any] = (_from_json if '"$"' in text else _from_untagged)(text)[0]
     if (version := parts.pop(0)) != FORMAT:
         raise ValueError(f"The stored value has the format {version!r}, which this release lacks.")
     return parts

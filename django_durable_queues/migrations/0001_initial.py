@@ -24,6 +24,29 @@ def tune_storage(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
         schema_editor.execute("ALTER INDEX dq_running SET (deduplicate_items = off)")
 
 
+PAYLOADS = {
+    "workflowstatus": ["arguments", "result"],
+    "step": ["result"],
+    "message": ["value"],
+    "event": ["value"],
+    "streamitem": ["value"],
+}
+
+
+def compress_quickly(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    """The default method takes longer than all the rest of a large enqueue."""
+    if schema_editor.connection.vendor == "postgresql":
+        changes = "".join(
+            f"ALTER TABLE durable_queues_{table} ALTER {column} SET COMPRESSION lz4;"
+            for table, columns in PAYLOADS.items()
+            for column in columns
+        )
+        # A server may have been built without it.
+        schema_editor.execute(
+            f"DO $$ BEGIN {changes} EXCEPTION WHEN feature_not_supported THEN NULL; END $$"
+        )
+
+
 # With no worker, nothing puts a workflow in line when its time or its message comes. The view counts
 # those as due, so that an autoscaler starts one.
 LOAD_VIEW = """
@@ -225,42 +248,8 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="WorkflowStatus",
             fields=[
+                # PostgreSQL finds a column at once if all those before it have a fixed size.
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
-                ("name", models.TextField(db_collation="C", verbose_name="name")),
-                ("queue", models.TextField(db_collation="C", verbose_name="queue")),
-                (
-                    "state",
-                    models.TextField(
-                        choices=[
-                            ("enqueued", "enqueued"),
-                            ("delayed", "delayed"),
-                            ("running", "running"),
-                            ("waiting", "waiting"),
-                            ("succeeded", "succeeded"),
-                            ("failed", "failed"),
-                            ("cancelled", "cancelled"),
-                        ],
-                        verbose_name="state",
-                    ),
-                ),
-                ("arguments", models.TextField(verbose_name="arguments")),
-                ("result", models.TextField(null=True, verbose_name="result")),
-                (
-                    "idempotency_key",
-                    models.TextField(db_collation="C", null=True, verbose_name="idempotency key"),
-                ),
-                (
-                    "dedup_key",
-                    models.TextField(db_collation="C", null=True, verbose_name="deduplication key"),
-                ),
-                (
-                    "partition_key",
-                    models.TextField(db_collation="C", null=True, verbose_name="partition key"),
-                ),
-                ("labels", models.JSONField(null=True, verbose_name="labels")),
-                ("timeout", models.FloatField(null=True, verbose_name="timeout")),
-                ("context", models.TextField(editable=False, null=True)),
-                ("priority", models.SmallIntegerField(db_default=0, verbose_name="priority")),
                 ("position", django_durable_queues.models.base.SequenceField(editable=False)),
                 (
                     "rank",
@@ -277,15 +266,54 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "holds_turn",
-                    models.BooleanField(db_default=False, verbose_name="holds the turn"),
+                    "created_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(), verbose_name="created"
+                    ),
                 ),
-                ("last_worker", models.UUIDField(null=True, verbose_name="last worker")),
                 ("claim", models.IntegerField(db_default=0, editable=False)),
-                ("cancelling", models.BooleanField(db_default=False, verbose_name="cancelling")),
                 ("attempt", models.IntegerField(db_default=1, verbose_name="attempt")),
                 ("retries_used", models.IntegerField(db_default=0, verbose_name="retries used")),
                 ("crashes", models.IntegerField(db_default=0, verbose_name="crashes")),
+                ("priority", models.SmallIntegerField(db_default=0, verbose_name="priority")),
+                (
+                    "holds_turn",
+                    models.BooleanField(db_default=False, verbose_name="holds the turn"),
+                ),
+                ("cancelling", models.BooleanField(db_default=False, verbose_name="cancelling")),
+                ("due_at", models.DateTimeField(null=True, verbose_name="due")),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("enqueued", "enqueued"),
+                            ("delayed", "delayed"),
+                            ("running", "running"),
+                            ("waiting", "waiting"),
+                            ("succeeded", "succeeded"),
+                            ("failed", "failed"),
+                            ("cancelled", "cancelled"),
+                        ],
+                        verbose_name="state",
+                    ),
+                ),
+                ("queue", models.TextField(db_collation="C", verbose_name="queue")),
+                ("name", models.TextField(db_collation="C", verbose_name="name")),
+                (
+                    "idempotency_key",
+                    models.TextField(db_collation="C", null=True, verbose_name="idempotency key"),
+                ),
+                (
+                    "dedup_key",
+                    models.TextField(db_collation="C", null=True, verbose_name="deduplication key"),
+                ),
+                (
+                    "partition_key",
+                    models.TextField(db_collation="C", null=True, verbose_name="partition key"),
+                ),
+                ("labels", models.JSONField(null=True, verbose_name="labels")),
+                ("timeout", models.FloatField(null=True, verbose_name="timeout")),
+                ("last_worker", models.UUIDField(null=True, verbose_name="last worker")),
                 (
                     "relation",
                     models.TextField(
@@ -294,13 +322,6 @@ class Migration(migrations.Migration):
                 ),
                 ("watchers", django_durable_queues.models.base.IdsField(editable=False, null=True)),
                 ("hooks", models.JSONField(editable=False, null=True)),
-                (
-                    "created_at",
-                    models.DateTimeField(
-                        db_default=django.db.models.functions.datetime.Now(), verbose_name="created"
-                    ),
-                ),
-                ("due_at", models.DateTimeField(null=True, verbose_name="due")),
                 ("expires_at", models.DateTimeField(null=True, verbose_name="expires")),
                 ("started_at", models.DateTimeField(null=True, verbose_name="started")),
                 ("first_started_at", models.DateTimeField(null=True, verbose_name="first started")),
@@ -329,6 +350,9 @@ class Migration(migrations.Migration):
                         verbose_name="worker",
                     ),
                 ),
+                ("context", models.TextField(editable=False, null=True)),
+                ("arguments", models.TextField(verbose_name="arguments")),
+                ("result", models.TextField(null=True, verbose_name="result")),
             ],
             options={
                 "verbose_name": "workflow",
@@ -785,5 +809,6 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("workflow", "key"), name="dq_one_event"),
         ),
         migrations.RunPython(tune_storage, migrations.RunPython.noop),
+        migrations.RunPython(compress_quickly, migrations.RunPython.noop),
         migrations.RunPython(create_load_view, drop_load_view),
     ]

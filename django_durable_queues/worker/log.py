@@ -39,15 +39,21 @@ class JsonFormatter(logging.Formatter):
             line |= {"workflow_id": here.run.id, "attempt": here.run.attempt}
         line |= {name: getattr(record, name) for name in FIELDS if hasattr(record, name)}
         if record.exc_info:
-            line["traceback"] = shorten(self.formatException(record.exc_info), MAX_TRACEBACK)
+            line["traceback"] = _traceback(record)
         return json.dumps(line, default=str)
+
+
+def _traceback(record: logging.LogRecord) -> str:
+    """Formatting is most of what a failure costs, so a text that was stored is used again."""
+    stored: str = getattr(record, "stored_traceback", "").rstrip()
+    assert record.exc_info
+    return stored or shorten(TEXT.formatException(record.exc_info), MAX_TRACEBACK)
 
 
 def _escape_traceback(record: logging.LogRecord) -> bool:
     """For any handler's formatter. Indented, so that no error message can pass for a log line."""
     if record.exc_info:
-        text = shorten(TEXT.formatException(record.exc_info), MAX_TRACEBACK)
-        lines = printable(text, keep="\n\t").split("\n")
+        lines = printable(_traceback(record), keep="\n\t").split("\n")
         record.exc_text = "\n".join(f"    {line}" for line in lines)
     return True
 
@@ -81,7 +87,7 @@ def _console_handlers() -> Iterator[logging.Handler]:
 
 @contextmanager
 def about(**fields: object) -> Iterator[None]:
-    """Put these of the `FIELDS` on the records that are logged inside."""
+    """Put these of the `FIELDS`, and `stored_traceback`, on the records that are logged inside."""
     token = _about.set(fields)
     try:
         yield

@@ -45,7 +45,8 @@ def tell(execution: Execution, state: str | None) -> None:
     # An isolated workflow's own process has told of its outcome, unless that process died.
     if state or not execution.isolated:
         about = {"workflow": execution.name, "workflow_id": execution.id, "queue": execution.queue}
-        with log.about(**about, attempt=execution.attempt, state=state):
+        trace = error.traceback if (error := execution.outcome.get("error")) else ""
+        with log.about(**about, attempt=execution.attempt, state=state, stored_traceback=trace):
             _log(execution, state)
     if state and workflow_finished.receivers:
         with suppress(BaseException):

@@ -12,6 +12,9 @@ from typing import Self
 
 from ..store.finish import Outcome
 
+# The seconds between two looks at a worker.
+SOONEST, LATEST = 0.05, 0.25
+
 
 class Vitals(ctypes.Structure):
     _fields_ = (
@@ -47,6 +50,11 @@ class Vitals(ctypes.Structure):
 
     def read_outcomes(self, fd: int) -> list[Outcome]:
         return list(json.loads(os.pread(fd, self.outcomes_size, ctypes.sizeof(self)) or "[]"))
+
+    @property
+    def look_in(self) -> float:
+        """When whoever watches the worker should look again: soon, if it may become overdue."""
+        return min(max(self.deadline - time.monotonic(), SOONEST), LATEST)
 
     @property
     def overdue(self) -> bool:

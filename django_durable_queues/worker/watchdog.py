@@ -13,8 +13,6 @@ from typing import NoReturn
 from .measures import resident_bytes
 from .vitals import Vitals
 
-TICK = 0.05
-
 
 def die(vitals: Vitals) -> NoReturn:
     """Stop every body at once, with the subprocesses that they started."""
@@ -34,7 +32,7 @@ def start(lifeline: int, vitals: Vitals, on_drain: Callable[[], None]) -> None:
     def watch() -> None:
         poll = select.poll()
         poll.register(lifeline, select.POLLIN)
-        while not poll.poll(TICK * 1000) and not vitals.overdue:
+        while not poll.poll(vitals.look_in * 1000) and not vitals.overdue:
             vitals.memory, vitals.alive_at = resident_bytes(), time.monotonic()
             if vitals.drain:
                 on_drain()

@@ -4,17 +4,19 @@ import math
 import signal
 import threading
 import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from ... import conf
 from .. import log
 from ..options import GRACE, Options
 from ..spawn import describe_exit
+from ..vitals import SOONEST
 from .child import Child
 from .heartbeat import HeartbeatFile
 from .sources import Sources
 from .upkeep import Upkeep
 
-TICK = 0.05
 # The pause before replacing a worker that died while it was starting.
 RESTART_DELAY = 1.0
 # How long a stopping supervisor waits for the database to take back the workflows it cut off.
@@ -32,6 +34,8 @@ class Supervisor:
         self.upkeep = Upkeep(self.children.copy)
         self.wanted = options.processes
         self.signals = 0
+        # Unlike an Event, it is safe to use from a signal handler.
+        self.wakeups: SimpleQueue[None] = SimpleQueue()
         self.draining = False
         self.start_at = 0.0
         self.heartbeat = HeartbeatFile(options.heartbeat_file) if options.heartbeat_file else None
@@ -49,7 +53,7 @@ class Supervisor:
         try:
             while self.wanted or self.children:
                 self.tick()
-                time.sleep(TICK)
+                self.sleep()
         finally:
             for child in self.children:
                 child.kill()
@@ -66,6 +70,13 @@ class Supervisor:
 
     def on_signal(self, *args: object) -> None:
         self.signals += 1
+        self.wakeups.put(None)
+
+    def sleep(self) -> None:
+        exits_soon = self.options.burst or any(child.vitals.drain for child in self.children)
+        pause = min((child.vitals.look_in for child in self.children), default=SOONEST)
+        with suppress(Empty):
+            self.wakeups.get(timeout=SOONEST if exits_soon else pause)
 
     def tick(self) -> None:
         now = time.monotonic()
