@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from django.db import InterfaceError, OperationalError, connections
@@ -19,6 +20,7 @@ from ..durable.io import Blocking
 from ..quantities import MAX_SECONDS, Duration, to_timeout
 from ..store import db
 from ..store.connections import sessions
+from .sharing import to_async
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -26,7 +28,7 @@ V = TypeVar("V")
 Lookup: TypeAlias = Callable[[Collection[K]], Mapping[K, V]]
 
 # A waiter is looked up again after a tenth of the time that it has waited, within these bounds.
-SOONEST, LATEST = 0.002, 0.1
+SOONEST, LATEST = 0.001, 0.1
 # The connection is closed after this long without a waiter.
 LINGER = 1.0
 HUNG = 5.0
@@ -109,10 +111,17 @@ _poller = _Poller()
 os.register_at_fork(after_in_child=_poller.__init__)  # type: ignore[misc]
 
 
-def _without_waiting(lookup: Lookup[K, V], key: K, timeout: float, what: str) -> V:
+def _look_first(lookup: Lookup[K, V], key: K, timeout: float, what: str) -> Mapping[K, V]:
     """Inside a transaction only its own connection sees what it wrote, and waiting could hang."""
-    if key in (found := lookup([key])):
-        return found[key]
+    if not db.in_transaction():
+        # A connection that was opened for this look would be held for the whole wait.
+        wrapper = db.connection()
+        with suppress(OperationalError, InterfaceError):  # The poller waits an outage out.
+            if wrapper.connection is not None and wrapper.autocommit:
+                return lookup([key])
+        return {}
+    if found := lookup([key]):
+        return found
     if not timeout:
         raise TimeoutError
     raise TransactionManagementError(
@@ -122,21 +131,13 @@ def _without_waiting(lookup: Lookup[K, V], key: K, timeout: float, what: str) ->
     )
 
 
-def _is_at_hand() -> bool:
-    """Whether this thread can look without opening a connection or a transaction."""
-    wrapper = db.connection()
-    return wrapper.connection is not None and wrapper.autocommit
-
-
 async def wait(
     io: Blocking, lookup: Lookup[K, V], key: K, timeout: Duration | None, what: str
 ) -> V:
     seconds = MAX_SECONDS if timeout is None else to_timeout(timeout) or 0
     try:
-        if await io.sync(db.in_transaction):
-            return await io.sync(lambda: _without_waiting(lookup, key, seconds, what))
-        # A connection that was opened for this look would be held for the whole wait.
-        if not io.is_async and _is_at_hand() and key in (found := lookup([key])):
+        look = partial(_look_first, lookup, key, seconds, what)
+        if found := (await to_async(look)() if io.is_async else look()):
             return found[key]
         # The poller keeps the time, so that it looks at least once. This is in case it hangs.
         return await io.result(_poller.add(_Waiter(lookup, key, seconds)), seconds + HUNG)  # type: ignore[no-any-return]

@@ -9,12 +9,12 @@ import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.db import connections
 
-from .. import conf
 from ..durable.run import scope
 from ..store import db
 from ..store.connections import sessions
@@ -36,9 +36,9 @@ class _Lender:
         self.closing = False
 
     @contextmanager
-    def lend(self, alias: str) -> Iterator[None]:
+    def lend(self, own: Any) -> Iterator[None]:
         """Put a shared connection in place of the thread's own, which is not open."""
-        own = connections[alias]
+        alias = own.alias
         with self.free:
             connections[alias] = lent = self.take(own)
             try:
@@ -86,16 +86,17 @@ _lender = _Lender()
 os.register_at_fork(after_in_child=_lender.__init__)  # type: ignore[misc]
 
 
+@sync_to_async
+def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    own = db.connection()
+    # The caller's own connection may have a transaction, which the call must be part of.
+    in_use = own.connection is not None or own.execute_wrappers
+    if in_use or not own.settings_dict["AUTOCOMMIT"] or scope.get():
+        return function(*args, **kwargs)
+    with _lender.lend(own):
+        return function(*args, **kwargs)
+
+
 def to_async(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     """As `sync_to_async`, but it opens no connection that the caller would go on holding."""
-
-    def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        own = db.connection()
-        # The caller's own connection may have a transaction, which the call must be part of.
-        in_use = own.connection is not None or own.execute_wrappers
-        if in_use or not own.settings_dict["AUTOCOMMIT"] or scope.get():
-            return function(*args, **kwargs)
-        with _lender.lend(conf.get().database):
-            return function(*args, **kwargs)
-
-    return sync_to_async(call)
+    return partial(_call, function)

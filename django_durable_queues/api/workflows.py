@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import starmap
 from typing import Any, Generic, ParamSpec, Self, TypeVar, Unpack
 
 from .. import arguments, carriers
 from ..durable.fingerprint import fingerprint
 from ..durable.operation import on_behalf
-from ..durable.run import scope
+from ..durable.run import Scope, scope
 from ..durable.steps import once
 from ..signals import workflow_enqueued
 from ..store import db
@@ -142,34 +143,38 @@ def enqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
             )
     if not calls:
         return []
-
-    def digest() -> str:
-        return fingerprint([arguments.decode(call.arguments) for call in calls])
-
-    names = [f"{registry.ENQUEUE}{name}" for name in calls[0].workflow.names]
-    added = once(names, digest, lambda: _insert(calls))
     here = scope.get()
-    if here and not here.replaying and (matched := {id for id, new in added if not new}):
-        # This locks the matches, which their workers and other callers would have to wait for.
-        db.after_commit(lambda: watch(here.run.id, matched))
-    return [Handle(id, created) for id, created in added]
+    added = _insert_from(here, calls) if here else _insert(calls, {})
+    return list(starmap(Handle, added))
 
 
 async def aenqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
     return await to_async(enqueue_many)(calls)
 
 
-def _insert(calls: list[Call[R]]) -> list[tuple[str, bool]]:
+def _insert_from(here: Scope, calls: list[Call[R]]) -> list[tuple[str, bool]]:
+    """Add children, once however often the body is replayed, and only under its claim."""
+
+    def digest() -> str:
+        return fingerprint([arguments.decode(call.arguments) for call in calls])
+
+    names = [f"{registry.ENQUEUE}{name}" for name in calls[0].workflow.names]
+    write = partial(_insert, calls, {"parent_id": here.run.id, "relation": "child"})
+    added = once(names, digest, partial(on_behalf, here.run, write))
+    if not here.replaying and (matched := {id for id, new in added if not new}):
+        # This locks the matches, which their workers and other callers would have to wait for.
+        db.after_commit(lambda: watch(here.run.id, matched))
+    return added
+
+
+def _insert(calls: list[Call[R]], shared: Options) -> list[tuple[str, bool]]:
     """Return each call's workflow id, and whether that workflow is new."""
-    here = scope.get()
     options = [call.workflow.columns for call in calls]
-    shared = {"parent_id": here.run.id, "relation": "child"} if here else {}
     if context := carriers.capture():
-        shared["context"] = context
+        shared = shared | {"context": context}
     if shared:
         options = [each | shared for each in options]
-    write = partial(insert, options, [call.arguments for call in calls])
-    added = on_behalf(here.run, write) if here else write()
+    added = insert(options, [call.arguments for call in calls])
     if workflow_enqueued.receivers:
         created = {id: call for (id, new), call in zip(added, calls, strict=True) if new}
         db.after_commit(lambda: _announce(created))

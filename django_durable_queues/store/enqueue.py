@@ -39,6 +39,7 @@ TIMES = {
     "expires_in": "float8",
 }
 TYPES = COLUMNS | TIMES
+KEYS = {"idempotency_key", "dedup_key"}
 JSON = {name for name, kind in TYPES.items() if kind == "jsonb"}
 # These never hold a line break, so a batch of them goes as lines, which need no escaping.
 LINES = ("id", "arguments")
@@ -65,8 +66,7 @@ def moment_options(prefix: str, moment: float | datetime) -> Options:
 def insert(options: Sequence[Options], arguments: Sequence[str]) -> list[tuple[str, bool]]:
     """Add all the workflows, in order, or none. Return each id, and whether it is a new one."""
     ids = new_ids(len(options))
-    batches = list(_batches(arguments))
-    if len(batches) == 1:
+    if len(ids) == 1 or len(batches := list(_batches(arguments))) == 1:
         matches = _add(ids, options, arguments)
     else:
         matches = {}
@@ -93,7 +93,7 @@ def _add(
     ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
 ) -> dict[str, str]:
     """Map the id of each workflow that was not added to the id of the one that its key matched."""
-    if not any("idempotency_key" in each or "dedup_key" in each for each in _distinct(options)):
+    if all(map(KEYS.isdisjoint, _distinct(options))):
         _insert(ids, options, arguments)
         return {}
     pending = {new.id: new for new in map(matching.New, ids, options, arguments)}
@@ -146,7 +146,7 @@ def _sql(same: tuple[str, ...], varying: tuple[str, ...]) -> str:
     if "expires_at" in given:
         values["expires_at"] = moment("expires")
 
-    keys = [name for name in ("idempotency_key", "dedup_key") if name in given]
+    keys = sorted(KEYS & given.keys())
     arrays = ", ".join(
         f"string_to_table(%({name})s, chr(10))"
         if name in LINES

@@ -35,12 +35,18 @@ def wake(hints: Collection[str]) -> None:
 def execute_and_wake(statement: Statement, hints: Collection[str]) -> list[Row]:
     """As a prepared `execute` and then `wake`, but in one round trip where that can be done."""
     rows = db.execute(*statement, prepare=True, then=partial(_notify, hints))
-    wake(hints)
+    if _due(hints) or db.in_transaction():
+        wake(hints)
     return rows
 
 
+def _due(hints: Collection[str]) -> list[str]:
+    before = time.monotonic() - WINDOW
+    return [hint for hint in hints if _last_sent.get(hint, before) <= before]
+
+
 def _notify(hints: Collection[str]) -> Statement | None:
-    now = time.monotonic()
-    due = [hint for hint in hints if now - _last_sent.get(hint, 0) >= WINDOW]
-    _last_sent.update(dict.fromkeys(due, now))
-    return Statement(NOTIFY, {"hints": db.to_json(due)}) if due else None
+    if not (due := _due(hints)):
+        return None
+    _last_sent.update(dict.fromkeys(due, time.monotonic()))
+    return Statement(NOTIFY, {"hints": db.to_json(due)})
