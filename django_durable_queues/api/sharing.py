@@ -27,7 +27,7 @@ SIZE = 4
 LINGER = 1.0
 
 
-class _Lender:
+class _Connections:
     def __init__(self) -> None:
         self.free = threading.Semaphore(SIZE)
         self.lock = threading.Lock()
@@ -82,8 +82,8 @@ class _Lender:
                     return
 
 
-_lender = _Lender()
-os.register_at_fork(after_in_child=_lender.__init__)  # type: ignore[misc]
+_connections = _Connections()
+os.register_at_fork(after_in_child=_connections.__init__)  # type: ignore[misc]
 
 
 @sync_to_async
@@ -93,7 +93,7 @@ def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     in_use = own.connection is not None or own.execute_wrappers
     if in_use or not own.settings_dict["AUTOCOMMIT"] or scope.get():
         return function(*args, **kwargs)
-    with _lender.lend(own):
+    with _connections.lend(own):
         return function(*args, **kwargs)
 
 

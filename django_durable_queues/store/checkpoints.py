@@ -58,7 +58,7 @@ GUARD = f"""
 SELECT id, claim {{also}} FROM {WORKFLOW}
 WHERE id = %(id)s AND claim = %(claim)s AND worker_id IS NOT NULL AND NOT cancelling FOR SHARE"""
 # A process that freezes between the guard and its commit must not hold up recovery.
-IMPATIENT = ", set_config('idle_in_transaction_session_timeout', %(patience)s, true)"
+TIME_LIMIT = ", set_config('idle_in_transaction_session_timeout', %(patience)s, true)"
 
 HISTORIES = f"""
 SELECT workflow_id::text, branch, name, call, part, fingerprint, result, error,
@@ -91,7 +91,7 @@ def hold(id: str, claim: int, checkpoint: Checkpoint | None, patience: float | N
     With `patience`, the transaction has that many seconds to go on. Without, it may last until
     the worker is recovered.
     """
-    sql = GUARD.format(also=IMPATIENT if patience else f", {MARK}")
+    sql = GUARD.format(also=TIME_LIMIT if patience else f", {MARK}")
     params = {"id": id, "claim": claim, "patience": str(int((patience or 0) * 1000))}
     if checkpoint:
         sql, params = SAVE_ONE.format(guard=sql), params | checkpoint._asdict()

@@ -26,9 +26,9 @@ from ..store.testing import WORKER_ID
 from ..worker import observers
 from ..worker.due import do_due
 from ..worker.histories import read_histories
-from ..worker.membership import Membership
 from ..worker.options import Options
 from ..worker.outbox import Item, Outbox
+from ..worker.registration import Registration
 from .execution import InlineExecution
 
 # Executions of one workflow in a row that may end without a new checkpoint.
@@ -62,8 +62,8 @@ class InlineWorker:
     def __init__(self, replay: bool = False) -> None:
         registry.discover()
         self.replay = replay
-        self.membership = Membership(WORKER_ID, Options(threads=1, coroutines=1))
-        self.membership.register()
+        self.registration = Registration(WORKER_ID, Options(threads=1, coroutines=1))
+        self.registration.register()
         testing.keep_alive()
         self.link = BorrowedLink()
         self.states: dict[str, str] = {}
@@ -85,7 +85,7 @@ class InlineWorker:
         while busy:
             busy = False
             lines = {name for name, _ in self.catch_up().lines if queues is None or name in queues}
-            served = lines.intersection(self.membership.queues)
+            served = lines.intersection(self.registration.queues)
             for queue in Queue.objects.filter(name__in=served).order_by("name"):
                 for claimed in self.take(queue):
                     busy = True
@@ -96,8 +96,8 @@ class InlineWorker:
         while True:
             expired = cancel.expire()
             found = Survey(*self.link.run([survey(WORKER_ID, [], ())])[0][0])
-            if self.membership.learn(found.lines):
-                self.membership.register()
+            if self.registration.learn(found.lines):
+                self.registration.register()
             # A short wait must not end just because the workflows after it were slow. A replay's
             # interruptions are waits too, so there it may.
             if self.horizon is None or self.replay:
@@ -106,7 +106,7 @@ class InlineWorker:
                 due_in=found.due_in + found.now - self.horizon,
                 tick_in=found.tick_in if ticks else math.inf,
             )
-            done = do_due(self.link, due, self.membership.schedules)
+            done = do_due(self.link, due, self.registration.schedules)
             if not (expired or done.progressed or due.tick_in <= 0):
                 return found
 
@@ -132,7 +132,7 @@ class InlineWorker:
         return answer
 
     def execute(self, claimed: Claimed) -> tuple[InlineExecution, str | None]:
-        execution = InlineExecution(self, claimed, self.membership.workflows[claimed.name])
+        execution = InlineExecution(self, claimed, self.registration.workflows[claimed.name])
         execution.replay, execution.previous = self.replay, self.previous.pop(claimed.id, None)
         read_histories(self.link, WORKER_ID, [execution])
         execution.run()

@@ -15,11 +15,11 @@ from .due import do_due, end_waits
 from .execution import Execution
 from .histories import read_histories
 from .loop import Loop
-from .membership import Membership
 from .options import Options
 from .pace import Pace
+from .process_info import ProcessInfo
+from .registration import Registration
 from .slots import Served, Slots
-from .vitals import Vitals
 
 # How often to look while waiting for a lease to be renewed, a row's lock, or a burst to end.
 RECHECK = 0.05
@@ -29,10 +29,10 @@ MANY = 2**30
 
 
 class Dequeuer(Loop):
-    def __init__(self, id: str, options: Options, vitals: Vitals) -> None:
+    def __init__(self, id: str, options: Options, info: ProcessInfo) -> None:
         super().__init__(id, options)
-        self.vitals = vitals
-        self.membership = Membership(id, options)
+        self.info = info
+        self.registration = Registration(id, options)
         self.slots = Slots(options.threads, options.coroutines)
         self.versions: int | None = None
         # By queue: the shared slots that it has freed and the work that it has put in line, less
@@ -57,17 +57,17 @@ class Dequeuer(Loop):
             self.watch(now)
         if self.slots.ready:
             self.survey_at = max(self.survey_at, self.survey_pace.until)
-        if (self.vitals.drain or self.stuck) and not self.membership.draining:
+        if (self.info.drain or self.stuck) and not self.registration.draining:
             self.receive_all()
             self.drain()
         if now >= self.survey_at:
             self.receive_all()
             self.catch_up()
-        may_claim = now < self.vitals.deadline and not self.membership.draining
+        may_claim = now < self.info.deadline and not self.registration.draining
         unanswered = self.outbox.sent[0].asks if self.outbox.sent else ()
         asks = self.slots.plan(now, self.claims_left, unanswered) if may_claim else []
         if asks or self.outbox.items:
-            self.outbox.send(asks, self.vitals.deadline)
+            self.outbox.send(asks, self.info.deadline)
             while self.outbox.sent and not self.may_send_another():
                 self.receive()
         else:
@@ -114,7 +114,7 @@ class Dequeuer(Loop):
 
     @property
     def claims_left(self) -> float:
-        return (self.options.max_workflows or math.inf) - int(self.vitals.claims)
+        return (self.options.max_workflows or math.inf) - int(self.info.claims)
 
     def hear(self, now: float) -> None:
         hints, self.link.hints = self.link.hints, set()
@@ -135,8 +135,8 @@ class Dequeuer(Loop):
             self.slots.release(queue, execution.pool)
             if self.slots.queues[queue].limits.shared:
                 self.freed[queue] = self.freed.get(queue, 0) + 1
-        self.vitals.holds_shared = self.slots.holds_shared
-        if collected and self.vitals.timeout_at:
+        self.info.holds_shared = self.slots.holds_shared
+        if collected and self.info.timeout_at:
             self.note_timeouts()
         return collected
 
@@ -155,7 +155,7 @@ class Dequeuer(Loop):
         if answer is None:
             self.survey_at = self.survey_pace.until = 0
             return
-        workflows = self.membership.workflows
+        workflows = self.registration.workflows
         executions = [Execution(self, row, workflows[row.name]) for row in answer.claimed]
         for execution in executions:
             execution.isolated = isolation.is_needed(execution)
@@ -167,39 +167,39 @@ class Dequeuer(Loop):
             self.start(executions)
 
     def start(self, executions: Sequence[Execution]) -> None:
-        vitals, self.quiet = self.vitals, False
-        vitals.claims += len(executions)
-        vitals.holds_shared = self.slots.holds_shared
+        info, self.quiet = self.info, False
+        info.claims += len(executions)
+        info.holds_shared = self.slots.holds_shared
         if self.claims_left <= 0:
-            vitals.drain = True
+            info.drain = True
         for execution in executions:
             if execution.isolated:
                 isolation.start(self, execution)
             elif execution.timeout:
-                vitals.timeout_at = min(vitals.timeout_at or math.inf, execution.stop_at)
+                info.timeout_at = min(info.timeout_at or math.inf, execution.stop_at)
         super().start(executions)
 
     def catch_up(self) -> None:
         """Survey, and act on all that it found but the claiming."""
         began = time.monotonic()
-        found = self.survey(self.membership.queues if self.options.burst else ())
+        found = self.survey(self.registration.queues if self.options.burst else ())
         now = time.monotonic()
         self.survey_pace.note(now - began, now)
         if not found.registered:
             self.connected()
-        elif self.membership.learn(found.lines):
-            self.membership.register()
+        elif self.registration.learn(found.lines):
+            self.registration.register()
         if now >= self.reconcile_at:
             self.release_unknown()
         if found.versions != self.versions or self.slots.queues.keys() != set(
-            self.membership.queues
+            self.registration.queues
         ):
             self.read_queues()
             self.versions = found.versions
         for queue, name in found.lines:
-            if name in self.membership.workflows:
+            if name in self.registration.workflows:
                 self.slots.wake(queue)
-        done = do_due(self.link, found, self.membership.schedules)
+        done = do_due(self.link, found, self.registration.schedules)
         self.joined(done.queues)
         least = WINDOW if done.progressed else RECHECK
         pause = 0 if found.requests else min(found.due_in, found.tick_in, found.resume_in)
@@ -216,7 +216,7 @@ class Dequeuer(Loop):
     def note_timeouts(self) -> None:
         """Tell the supervisor, which can still act if a body never lets go of the GIL."""
         due = [e.stop_at for e in self.running.values() if e.timeout and not e.isolated]
-        self.vitals.timeout_at = min(due, default=0)
+        self.info.timeout_at = min(due, default=0)
 
     def joined(self, queues: Iterable[str]) -> None:
         """Workflows have joined the lines of these queues."""
@@ -225,18 +225,18 @@ class Dequeuer(Loop):
             self.slots.wake(queue)
 
     def read_queues(self) -> None:
-        for row in Queue.objects.filter(name__in=self.membership.queues):
+        for row in Queue.objects.filter(name__in=self.registration.queues):
             served = self.slots.queues.setdefault(row.name, Served(row.name))
             served.limits, served.version, served.workers = row.limits, row.version, row.workers
 
     def connected(self) -> None:
-        was_reaped = self.membership.register() and self.vitals.started
-        self.vitals.started = True
+        was_reaped = self.registration.register() and self.info.started
+        self.info.started = True
         self.collect()
         if was_reaped:
             log.warning("This worker's lease expired, so its workflows went to other workers.")
-            if self.vitals.holds_shared:
-                watchdog.die(self.vitals)
+            if self.info.holds_shared:
+                watchdog.die(self.info)
         stopped = self.outbox.stopped
         held = self.release_unknown()
         # An outcome whose claim is over was stored by a transaction whose reply was lost.
@@ -251,17 +251,17 @@ class Dequeuer(Loop):
         return workers.release_unknown(self.id, known)
 
     def drain(self) -> None:
-        if not self.vitals.drain:
+        if not self.info.drain:
             log.warning(
                 "A cancelled or timed-out body has not stopped, so this worker will be replaced."
             )
-        self.vitals.retiring = self.membership.draining = True
+        self.info.retiring = self.registration.draining = True
         self.leave_at = time.monotonic() + self.options.shutdown_timeout / 2
-        self.membership.register()
+        self.registration.register()
 
     def rest(self, may_claim: bool, now: float) -> float | None:
         """With nothing to claim: how long to sleep, or None to exit."""
-        if self.membership.draining:
+        if self.registration.draining:
             if now >= self.leave_at:
                 for execution in self.running.values():
                     execution.leaving = True

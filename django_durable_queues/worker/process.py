@@ -12,7 +12,7 @@ from .dequeue import Dequeuer
 from .isolation import IsolatedLoop
 from .options import Options
 from .outcomes import conclude
-from .vitals import Vitals
+from .process_info import ProcessInfo
 
 
 def run(setup: dict[str, Any]) -> None:
@@ -29,11 +29,11 @@ def run(setup: dict[str, Any]) -> None:
         os.close(setup["loading"])
         IsolatedLoop(setup["id"], options, Claimed(*setup["claimed"])).run()
         return
-    vitals = Vitals.map(setup["vitals"])
-    loop = Dequeuer(setup["id"], options, vitals)
-    watchdog.start(setup["lifeline"], vitals, loop.inbox.wake)
+    info = ProcessInfo.map(setup["info"])
+    loop = Dequeuer(setup["id"], options, info)
+    watchdog.start(setup["pipe"], info, loop.inbox.wake)
     loop.run()
-    vitals.leave_outcomes(
-        setup["vitals"], [conclude(each) for each in loop.running.values() if each.cancelled]
+    info.leave_outcomes(
+        setup["info"], [conclude(each) for each in loop.running.values() if each.cancelled]
     )
-    vitals.blameless = True
+    info.on_purpose = True

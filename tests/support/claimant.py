@@ -15,8 +15,8 @@ from django_durable_queues.store.claim.statement import claim
 from django_durable_queues.store.finish import Error, failed, finish
 from django_durable_queues.store.planner import by_index
 from django_durable_queues.store.promote import promote
-from django_durable_queues.worker.membership import Membership
 from django_durable_queues.worker.options import Options
+from django_durable_queues.worker.registration import Registration
 
 
 class Claimant:
@@ -25,7 +25,7 @@ class Claimant:
     def __init__(self, host=None, without=(), **options):
         self.id = str(uuid4())
         self.host, self.without, self.options = host, without, Options(**options)
-        Membership(self.id, self.options).register()
+        Registration(self.id, self.options).register()
         # No supervisor renews it, and a slow test must not outlast it.
         Worker.objects.filter(id=self.id).update(lease_expires_at=Now() + timedelta(hours=1))
         if host or without:

@@ -10,12 +10,12 @@ from queue import Empty, SimpleQueue
 from ... import conf
 from .. import log
 from ..options import GRACE, Options
+from ..process_info import SOONEST
 from ..spawn import describe_exit
-from ..vitals import SOONEST
-from .child import Child
 from .heartbeat import HeartbeatFile
 from .sources import Sources
 from .upkeep import Upkeep
+from .worker_process import WorkerProcess
 
 # The pause before replacing a worker that died while it was starting.
 RESTART_DELAY = 1.0
@@ -30,8 +30,8 @@ class SupervisorError(Exception):
 class Supervisor:
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.children: list[Child] = []
-        self.upkeep = Upkeep(self.children.copy)
+        self.workers: list[WorkerProcess] = []
+        self.upkeep = Upkeep(self.workers.copy)
         self.wanted = options.processes
         self.signals = 0
         # Unlike an Event, it is safe to use from a signal handler.
@@ -51,12 +51,12 @@ class Supervisor:
         previous = {number: signal.signal(number, self.on_signal) for number in numbers}
         self.upkeep.start()
         try:
-            while self.wanted or self.children:
+            while self.wanted or self.workers:
                 self.tick()
                 self.sleep()
         finally:
-            for child in self.children:
-                child.kill()
+            for worker in self.workers:
+                worker.kill()
             if self.heartbeat:
                 self.heartbeat.remove()
             self.upkeep.stopping = True
@@ -73,8 +73,8 @@ class Supervisor:
         self.wakeups.put(None)
 
     def sleep(self) -> None:
-        exits_soon = self.options.burst or any(child.vitals.drain for child in self.children)
-        pause = min((child.vitals.look_in for child in self.children), default=SOONEST)
+        exits_soon = self.options.burst or any(worker.info.drain for worker in self.workers)
+        pause = min((worker.info.look_in for worker in self.workers), default=SOONEST)
         with suppress(Empty):
             self.wakeups.get(timeout=SOONEST if exits_soon else pause)
 
@@ -87,47 +87,47 @@ class Supervisor:
         if self.sources and self.wanted and (path := self.sources.changed()):
             log.info("Reloading, because %s changed.", path)
             self.start_at = 0
-            for child in self.children:
-                child.stop(self.options.shutdown_timeout)
-        for child in self.children.copy():
-            if self.wanted and not child.spent and (reason := self.reason_to_replace(child)):
-                child.spent = child.vitals.drain = True
-                log.info("Replacing worker %s, because %s.", child.pid, reason)
-            if (code := child.poll()) is not None:
-                self.ended(child, code)
-            elif child.killed:
+            for worker in self.workers:
+                worker.stop(self.options.shutdown_timeout)
+        for worker in self.workers.copy():
+            if self.wanted and not worker.spent and (reason := self.reason_to_replace(worker)):
+                worker.spent = worker.info.drain = True
+                log.info("Replacing worker %s, because %s.", worker.pid, reason)
+            if (code := worker.poll()) is not None:
+                self.ended(worker, code)
+            elif worker.killed:
                 continue
-            elif reason := self.reason_to_kill(child, now):
-                child.kill()
-                log.warning("Killed worker %s, because %s.", child.pid, reason)
-            elif (due := child.vitals.timeout_at) and now > max(due, child.vitals.alive_at) + GRACE:
+            elif reason := self.reason_to_kill(worker, now):
+                worker.kill()
+                log.warning("Killed worker %s, because %s.", worker.pid, reason)
+            elif (due := worker.info.timeout_at) and now > max(due, worker.info.alive_at) + GRACE:
                 # As a crash, so that the body at fault comes to run alone.
-                child.kill(blameless=False)
-                log.warning("Killed worker %s, which a body holds up past its timeout.", child.pid)
-        if self.heartbeat and any(c.vitals.started and not c.stopped_at for c in self.children):
+                worker.kill(on_purpose=False)
+                log.warning("Killed worker %s, which a body holds up past its timeout.", worker.pid)
+        if self.heartbeat and any(w.info.started and not w.stopped_at for w in self.workers):
             self.heartbeat.beat()
         while now >= self.start_at and self.lacks_a_worker():
-            self.children.append(child := Child(self.options))
+            self.workers.append(worker := WorkerProcess(self.options))
             self.upkeep.changed.set()
-            log.info("Started worker %s.", child.pid)
+            log.info("Started worker %s.", worker.pid)
 
     def lacks_a_worker(self) -> bool:
         # A spent worker lives as long as its longest body, so their number needs a bound.
-        staying = sum(not (c.vitals.retiring or c.vitals.drain) for c in self.children)
-        spent = sum(bool(c.spent or self.reason_to_replace(c)) for c in self.children)
+        staying = sum(not (w.info.retiring or w.info.drain) for w in self.workers)
+        spent = sum(bool(w.spent or self.reason_to_replace(w)) for w in self.workers)
         return staying < self.wanted and staying + spent < 2 * self.wanted
 
     def drain(self) -> None:
         self.wanted, self.draining = 0, True
-        for child in self.children:
-            child.stop(self.options.shutdown_timeout)
+        for worker in self.workers:
+            worker.stop(self.options.shutdown_timeout)
         log.info(
             "Draining: running workflows have %s s to finish. Signal again to stop at once.",
             f"{self.options.shutdown_timeout:g}",
         )
 
-    def reason_to_replace(self, child: Child) -> str | None:
-        claims, memory = child.vitals.claims, child.vitals.memory
+    def reason_to_replace(self, worker: WorkerProcess) -> str | None:
+        claims, memory = worker.info.claims, worker.info.memory
         if claims >= (self.options.max_workflows or math.inf):
             return f"it has taken {claims:,} workflows"
         # Not before it has done some work, or too low a limit would let none be done.
@@ -135,34 +135,34 @@ class Supervisor:
             return f"it uses {memory / 1e6:,.0f} MB of memory"
         return None
 
-    def reason_to_kill(self, child: Child, now: float) -> str | None:
+    def reason_to_kill(self, worker: WorkerProcess, now: float) -> str | None:
         if self.signals > 1:
             return "of a second signal"
-        if now >= child.kill_at:
+        if now >= worker.kill_at:
             return "the shutdown timeout has passed"
-        if child.vitals.drain and not child.vitals.started:
+        if worker.info.drain and not worker.info.started:
             return "it had not started yet"
-        if child.vitals.overdue:
+        if worker.info.overdue:
             return "its lease could not be renewed"
-        if child.stopped_at is not None and now - child.stopped_at > conf.get().lease:
+        if worker.stopped_at is not None and now - worker.stopped_at > conf.get().lease:
             return "it has been stopped for a whole lease"
         return None
 
-    def ended(self, child: Child, code: int) -> None:
-        self.children.remove(child)
-        vitals = child.vitals
+    def ended(self, worker: WorkerProcess, code: int) -> None:
+        self.workers.remove(worker)
+        info = worker.info
         # A body can exit with status 0 too, so only the worker's own word makes an exit clean.
-        crash = None if vitals.blameless else f"Worker {child.pid} {describe_exit(code)}."
-        self.upkeep.ended.append((child, crash))
+        crash = None if info.on_purpose else f"Worker {worker.pid} {describe_exit(code)}."
+        self.upkeep.ended.append((worker, crash))
         self.upkeep.changed.set()
         if crash:
             log.error("%s", crash)
-        if crash and not vitals.started:
+        if crash and not info.started:
             if self.options.burst:
                 raise SupervisorError("A worker could not start.")
             self.start_at = time.monotonic() + RESTART_DELAY
             if self.sources:
                 self.start_at = math.inf
                 log.warning("Waiting for the code to change.")
-        elif self.options.burst and code == 0 and not crash and not vitals.retiring:
+        elif self.options.burst and code == 0 and not crash and not info.retiring:
             self.wanted = max(0, self.wanted - 1)

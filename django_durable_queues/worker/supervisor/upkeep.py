@@ -18,18 +18,18 @@ from ...store.prune import BATCH, prune, prune_controls
 from ...store.reports import samples
 from ...store.wake import wake
 from .. import log
-from .child import Child
+from .worker_process import WorkerProcess
 
 PRUNE_INTERVAL = 5
 
 
 class Upkeep(threading.Thread):
-    def __init__(self, children: Callable[[], list[Child]]) -> None:
+    def __init__(self, processes: Callable[[], list[WorkerProcess]]) -> None:
         super().__init__(name="durable-queues-upkeep", daemon=True)
-        self.children = children
+        self.processes = processes
         self.lease = conf.get().lease
         # Workers that have ended, each with how it crashed, if it did.
-        self.ended: deque[tuple[Child, str | None]] = deque()
+        self.ended: deque[tuple[WorkerProcess, str | None]] = deque()
         self.changed = threading.Event()
         self.stopping = False
         self.prune_at = self.adopt_at = self.reap_at = 0.0
@@ -59,24 +59,24 @@ class Upkeep(threading.Thread):
             self.changed.wait(0 if more else min(1, self.lease / 6))
 
     def renew(self) -> None:
-        children = self.children()
+        processes = self.processes()
         # Counted from before the renewal is sent, and with a margin for the kill to take effect.
         deadline = time.monotonic() + self.lease - min(self.lease / 5, 2)
-        memory = {child.id: child.vitals.memory for child in children if child.vitals.memory}
-        renewed = workers.renew([child.id for child in children], memory)
+        memory = {process.id: process.info.memory for process in processes if process.info.memory}
+        renewed = workers.renew([process.id for process in processes], memory)
         # What cut this supervisor off, a failover or a pooler, may have cut off the others too.
         if (now := time.monotonic()) - self.renewed_at > self.lease / 2:
             self.reap_at = now + self.lease
         self.renewed_at = now
-        for child in children:
+        for process in processes:
             # One without a row will register, and so get a lease that ends later still.
-            if child.id in renewed or not child.vitals.holds_shared:
-                child.vitals.deadline = deadline
+            if process.id in renewed or not process.info.holds_shared:
+                process.info.deadline = deadline
 
     def recover(self) -> None:
         while self.ended:
-            child, crash = self.ended[0]
-            _report(workers.remove(child.id, crash, child.outcomes))
+            process, crash = self.ended[0]
+            _report(workers.remove(process.id, crash, process.outcomes))
             self.ended.popleft()
 
     def reap(self) -> bool:

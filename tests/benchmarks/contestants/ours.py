@@ -124,6 +124,11 @@ def send(handle):
     handle.send("wake")
 
 
+def split(slots):
+    """The Django queues that it meets in these rows all have two processes or more."""
+    return [slots // 2] * 2 if run.task in ("orm", "orm-persistent") else [slots]
+
+
 def serve(index, slots):
     os.environ[SUPERVISOR_PID] = str(os.getpid())
     flags = ["-v", "0", "--threads", str(slots), "--coroutines", str(slots)]

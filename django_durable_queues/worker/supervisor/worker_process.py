@@ -11,11 +11,11 @@ from uuid import uuid4
 
 from ...store.finish import Outcome
 from ..options import Options
+from ..process_info import ProcessInfo
 from ..spawn import spawn
-from ..vitals import Vitals
 
 
-class Child:
+class WorkerProcess:
     def __init__(self, options: Options) -> None:
         self.id = str(uuid4())
         self.killed = False
@@ -23,17 +23,17 @@ class Child:
         # Whether it has passed --max-workflows or --max-memory.
         self.spent = False
         self.stopped_at: float | None = None
-        lifeline, self.lifeline = os.pipe()
+        pipe, self.pipe = os.pipe()
         self.outcomes: list[Outcome] = []
         self.memory = tempfile.TemporaryFile()  # noqa: SIM115
-        self.memory.truncate(ctypes.sizeof(Vitals))
-        self.vitals = Vitals.map(self.memory.fileno())
-        job = {"id": self.id, "vitals": self.memory.fileno(), "lifeline": lifeline}
+        self.memory.truncate(ctypes.sizeof(ProcessInfo))
+        self.info = ProcessInfo.map(self.memory.fileno())
+        job = {"id": self.id, "info": self.memory.fileno(), "pipe": pipe}
         # Its own process group, which is killed whole: no body's subprocess outlives its slot.
         self.process = spawn(
-            options, job, pass_fds=(self.memory.fileno(), lifeline), start_new_session=True
+            options, job, pass_fds=(self.memory.fileno(), pipe), start_new_session=True
         )
-        os.close(lifeline)
+        os.close(pipe)
         self.pid = self.process.pid
 
     def poll(self) -> int | None:
@@ -45,20 +45,20 @@ class Child:
             self.stopped_at = time.monotonic() if os.WIFSTOPPED(status) else None
             return None
         self._kill_group()
-        os.close(self.lifeline)
+        os.close(self.pipe)
         with self.memory:
-            self.outcomes = self.vitals.read_outcomes(self.memory.fileno())
+            self.outcomes = self.info.read_outcomes(self.memory.fileno())
         self.process.returncode = os.waitstatus_to_exitcode(status)
         return self.process.returncode
 
     def stop(self, timeout: float) -> None:
         """Let it finish what it runs, for this many seconds."""
-        self.vitals.drain = True
+        self.info.drain = True
         self.kill_at = min(self.kill_at, time.monotonic() + timeout)
 
-    def kill(self, blameless: bool = True) -> None:
+    def kill(self, on_purpose: bool = True) -> None:
         self.killed = True
-        self.vitals.blameless |= blameless
+        self.info.on_purpose |= on_purpose
         self._kill_group()
 
     def _kill_group(self) -> None:

@@ -16,7 +16,7 @@ from ..store.finish import Outcome
 SOONEST, LATEST = 0.05, 0.25
 
 
-class Vitals(ctypes.Structure):
+class ProcessInfo(ctypes.Structure):
     _fields_ = (
         # From the supervisor: when, on the monotonic clock, shared slots must have been given up.
         ("deadline", ctypes.c_double),
@@ -37,7 +37,7 @@ class Vitals(ctypes.Structure):
         # From the worker: the size of the outcomes that follow these fields in the file.
         ("outcomes_size", ctypes.c_int64),
         # From whichever kills the worker on purpose: its death counts against no workflow.
-        ("blameless", ctypes.c_bool),
+        ("on_purpose", ctypes.c_bool),
     )
 
     @classmethod

@@ -12,7 +12,7 @@ from .options import Options
 from .slots import COROUTINES, THREADS
 
 
-class Membership:
+class Registration:
     def __init__(self, id: str, options: Options) -> None:
         self.id = id
         self.options = options
