@@ -17,6 +17,9 @@ class Inbox(Generic[T]):
 
     def put(self, item: T) -> None:
         self.items.append(item)
+        self.tell()
+
+    def tell(self) -> None:
         if len(self.items) >= self.awaited:
             self.wake()
 

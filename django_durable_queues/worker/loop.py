@@ -40,7 +40,7 @@ class Loop(ABC):
 
     @cached_property
     def coroutines(self) -> Coroutines:
-        return Coroutines(self.options.coroutines, self.inbox.put)
+        return Coroutines(self.options.coroutines, self.inbox)
 
     def submit(self, saving: Saving) -> None:
         self.inbox.put(saving)

@@ -21,6 +21,7 @@ from ...durable.run import scope
 from ...signals import workflow_started
 from .. import body_connections
 from ..execution import Execution
+from ..inbox import Inbox
 from ..outcomes import conclude
 from .threads import Threads
 
@@ -75,8 +76,9 @@ class _DefaultExecutor(ThreadPoolExecutor):
 
 
 class Coroutines:
-    def __init__(self, size: int, done: Callable[[Execution], None]) -> None:
-        self.done = done
+    def __init__(self, size: int, inbox: Inbox[Any]) -> None:
+        self.inbox = inbox
+        self.will_tell = False
         self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(_DefaultExecutor(max(size, 32)))
         self.loop.set_task_factory(tasks.create)
@@ -138,7 +140,15 @@ class Coroutines:
         conclude(execution)
         self.idle.append(slot)
         self.tasks.discard(task)
-        self.done(execution)
+        self.inbox.items.append(execution)
+        if not self.will_tell:
+            self.will_tell = True
+            self.loop.call_soon(self._tell)
+
+    def _tell(self) -> None:
+        """Bodies that end in one round of the event loop are thus stored in one transaction."""
+        self.will_tell = False
+        self.inbox.tell()
 
 
 async def body(execution: Execution) -> None:
