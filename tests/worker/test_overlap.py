@@ -12,8 +12,8 @@ from django_durable_queues import signals
 from django_durable_queues.models import Failure, Worker, WorkflowStatus
 from django_durable_queues.worker.dequeue import Dequeuer
 from django_durable_queues.worker.options import Options
+from django_durable_queues.worker.process_info import ProcessInfo
 from django_durable_queues.worker.slots import LARGE_BATCH as BATCH
-from django_durable_queues.worker.vitals import Vitals
 from tests.app.workflows.basic import echo
 from tests.support.concurrent import elsewhere, uncommitted
 from tests.support.journal import until
@@ -38,7 +38,7 @@ def overlapping(transactional_db):
         echo.using(queue=queue).enqueue_many([(n,) for n in range(BACKLOG)])
         prepare()
         options = Options([queue.name], threads=2 * BATCH, coroutines=0, burst=True, **options)
-        loop = Dequeuer(str(uuid4()), options, Vitals(deadline=math.inf))
+        loop = Dequeuer(str(uuid4()), options, ProcessInfo(deadline=math.inf))
         loop.link.connect()
         loop.connected()
         loop.cycle()
