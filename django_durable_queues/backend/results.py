@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
+from uuid import UUID
 
 from django.tasks import Task, TaskResult, TaskResultStatus
 from django.tasks.base import TaskError
@@ -12,8 +13,8 @@ from django.tasks.base import TaskError
 from .. import arguments, values
 from ..api.functions import dotted_path
 from ..exceptions import WorkflowCancelled, WorkflowFailed
-from ..models import Failure, WorkflowStatus
-from ..store.status import state_of
+from ..models import Failure
+from ..store.reports.summary import Summary, summary
 
 STATUSES = {
     "enqueued": TaskResultStatus.READY,
@@ -76,14 +77,11 @@ def read(
     id: str, backend: str, find: Callable[[str], Task[..., Any] | None]
 ) -> TaskResult[..., Any] | None:
     """None unless there is such a workflow, and `find` knows its name as a task's."""
-    row = WorkflowStatus.objects.filter(id=id).first()
+    row = summary(id)
     if row is None or (declared := find(row.name)) is None:
         return None
-    # A cancel counts before it has reached the row.
-    if row.state in ("enqueued", "delayed", "waiting") and state_of(id) == "cancelled":
-        row.state = "cancelled"
     has_failed = row.attempt > 1 or row.claim > 1 or row.state in ("failed", "cancelled")
-    failures = list(Failure.objects.filter(workflow=row).order_by("id")) if has_failed else []
+    failures = list(Failure.objects.filter(workflow=UUID(id)).order_by("id")) if has_failed else []
     errors = [_error(failure) for failure in failures]
     if row.state == "cancelled":
         path = dotted_path(WorkflowCancelled)
@@ -106,7 +104,7 @@ def read(
     return result
 
 
-def _as_enqueued(declared: Task[..., Any], row: WorkflowStatus, backend: str) -> Task[..., Any]:
+def _as_enqueued(declared: Task[..., Any], row: Summary, backend: str) -> Task[..., Any]:
     """Not by `using`, which would refuse a queue that the settings have since dropped."""
     task = object.__new__(type(declared))
     update(task, **{field.name: getattr(declared, field.name) for field in fields(declared)})
@@ -128,7 +126,7 @@ def _error(failure: Failure) -> TaskError:
     )
 
 
-def _worker_ids(row: WorkflowStatus, failures: Sequence[Failure]) -> list[str]:
+def _worker_ids(row: Summary, failures: Sequence[Failure]) -> list[str]:
     """One for each attempt that has begun, since Django counts attempts by them."""
     if row.started_at is None:
         return []

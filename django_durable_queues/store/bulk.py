@@ -4,12 +4,13 @@ Each action is a generator, which yields its progress after each batch and may b
 It takes what matched when it began, in the order of the line.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import BooleanField, Q, QuerySet, TextField
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, Now
 
 from ..models import ENDED, State, WorkflowStatus
@@ -49,18 +50,27 @@ def complete(action: Iterator[Progress]) -> Progress:
 
 def in_batches(workflows: Workflows, act: Callable[[Workflows], int]) -> Iterator[Progress]:
     # Read once, or a workflow that fails again as fast as it is retried would never let it end.
-    with by_index():
-        ids = _ids(workflows.order_by("rank"))
+    ids = _ids(workflows.order_by("rank"))
     yield Progress(len(ids))
     changed = 0
     for start in range(0, len(ids), BATCH):
         batch = ids[start : start + BATCH]
-        changed += act(workflows.filter(id__in=batch).order_by("rank"))
+        changed += act(workflows.filter(among(batch)).order_by("rank"))
         yield Progress(len(ids), start + len(batch), changed)
 
 
+def among(ids: Collection[str]) -> Q:
+    """As `id__in`, which takes longer over each id than PostgreSQL does."""
+    return _where(f"{db.WORKFLOW}.id = ANY(%s::uuid[])", f"{{{','.join(ids)}}}")
+
+
+def _where(sql: str, *params: str) -> Q:
+    return Q(RawSQL(sql, params, BooleanField()))
+
+
 def _ids(workflows: Workflows) -> list[str]:
-    return list(workflows.values_list(Cast("id", TextField()), flat=True))
+    with by_index():
+        return list(workflows.values_list(Cast("id", TextField()), flat=True))
 
 
 def _retry(ended: Workflows) -> int:
@@ -83,20 +93,19 @@ def _fork(workflows: Workflows, step: str) -> int:
 def _make_due(delayed: Workflows) -> int:
     with db.atomic():
         ids = _ids(delayed.select_for_update(skip_locked=True, no_key=True, of=["self"]))
-        count = WorkflowStatus.objects.filter(id__in=ids).update(due_at=Now())
+        count = WorkflowStatus.objects.filter(among(ids)).update(due_at=Now())
         wake([SURVEY, *(queue for (queue,) in db.execute(*promote()))])
     return count
 
 
 def _delete(ended: Workflows) -> int:
     unneeded = prune.unneeded(ended)
-    with by_index():
-        # Deleting a failed parent frees its children.
-        return sum(iter(lambda: prune.delete(unneeded), 0))
+    # Deleting a failed parent frees its children.
+    return sum(iter(lambda: prune.delete(unneeded), 0))
 
 
 retry = Action(Q(state__in=["failed", "cancelled"]), _retry)
 run_now = Action(Q(state="delayed"), _make_due)
 fork = Action(Q(state__in=State.values), _fork)
-cancel = Action(cancelling.CANCELLABLE & Q(cancelling=False), _cancel)
+cancel = Action(_where(cancelling.CANCELLABLE) & Q(cancelling=False), _cancel)
 delete = Action(Q(state__in=ENDED, holds_turn=False), _delete)

@@ -1,53 +1,101 @@
 """Cancelling: a request in the caller's transaction, applied once that has committed."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import NamedTuple
 
-from django.db.models import Q
 from django.db.models.functions import Now
 
-from ..models import ENDED, Request, WorkflowStatus
+from ..models import WorkflowStatus
 from ..models.workflow import UNSTARTED
 from . import db
-from .db import REQUEST, WORKFLOW
+from .db import ENDED, REQUEST, WORKFLOW
 from .finish import Outcome, finish
-from .planner import by_index
+from .planner import any_of, by_index
 from .wake import SURVEY, wake
 
 BATCH = 1000
 BATCHES_AT_ONCE = 10
 
 # A failed workflow that halts its line is cancelled to let the line go on.
-CANCELLABLE = ~Q(state__in=ENDED) | Q(holds_turn=True)
+CANCELLABLE = f"({WORKFLOW}.state NOT IN {ENDED} OR {WORKFLOW}.holds_turn)"
+
+ASK = f"""
+INSERT INTO {REQUEST} (workflow_id, kind, children)
+SELECT id, 'cancel', %(children)s::bool FROM {WORKFLOW}
+WHERE id = {any_of("ids")} AND {CANCELLABLE}
+RETURNING workflow_id::text
+"""
+
+
+def _locking(among: str, skip: str) -> str:
+    """The requests that can be applied now: their workflows could be locked, or are gone."""
+    return f"""
+    WITH asked AS MATERIALIZED (
+        SELECT id, workflow_id, children FROM {REQUEST} WHERE kind = 'cancel' {among}
+        ORDER BY workflow_id LIMIT {BATCH} FOR UPDATE {skip})
+    SELECT asked.id, workflow_id::text, children, locked.* FROM asked LEFT JOIN LATERAL (
+        SELECT state, claim, worker_id IS NOT NULL, {CANCELLABLE} FROM {WORKFLOW}
+        WHERE id = asked.workflow_id FOR NO KEY UPDATE {skip}) locked ON true
+    WHERE state IS NOT NULL OR (SELECT id FROM {WORKFLOW} WHERE id = asked.workflow_id) IS NULL"""
+
 
 # Each unfinished child passes it on in turn, under its own lock, so that none misses a new child.
-PASS_DOWN = f"""
+# A running body keeps its slot until it stops. Its outcome then becomes `cancelled`.
+APPLY = f"""
 WITH RECURSIVE family AS (
-    SELECT DISTINCT workflow_id AS id, true AS through FROM {REQUEST}
-    WHERE id = ANY(%(requests)s::bigint[]) AND children AND workflow_id = ANY(%(ids)s::uuid[])
+    SELECT id, true AS through FROM {WORKFLOW} WHERE id = {any_of("parents")}
     UNION ALL
     SELECT child.* FROM family, LATERAL (
-        SELECT id, state IN {db.ENDED} FROM {WORKFLOW}
+        SELECT id, state IN {ENDED} FROM {WORKFLOW}
         WHERE parent_id = family.id AND relation = 'child' OFFSET 0) child
     WHERE through
-)
-INSERT INTO {REQUEST} (workflow_id, kind, children)
-SELECT id, 'cancel', true FROM family WHERE NOT through
+),
+passed_down AS (
+    INSERT INTO {REQUEST} (workflow_id, kind, children)
+    SELECT id, 'cancel', true FROM family WHERE NOT through RETURNING id
+),
+marked AS (UPDATE {WORKFLOW} SET cancelling = true WHERE id = {any_of("running")}),
+done AS (DELETE FROM {REQUEST} WHERE id = {any_of("requests", "bigint")})
+SELECT count(*) FROM passed_down
 """
+
+
+class Asked(NamedTuple):
+    request: int
+    id: str
+    children: bool
+    state: str | None
+    claim: int
+    running: bool
+    cancellable: bool
+
+
+class Applied(NamedTuple):
+    requests: int = 0
+    passed_down: int = 0
 
 
 def cancel(ids: Collection[str], children: bool = True) -> int:
     """Cancel the workflows among these that have not ended, and return how many there are."""
-    found = list(
-        WorkflowStatus.objects.filter(CANCELLABLE, id__in=ids).values_list("id", flat=True)
-    )
+    if db.connection().get_autocommit():
+        # With no caller's transaction to wait for, asking and applying share one commit.
+        with by_index():
+            found = ask(ids, children, prepare=True)
+            applied = _apply(found)
+        if applied != Applied(len(found)):
+            db.after_commit(_apply_rest)
+    elif found := ask(ids, children):
+        db.after_commit(lambda: apply_cancels(found))
+        db.after_commit(_apply_rest)
     if found:
-        Request.objects.bulk_create(
-            Request(workflow_id=id, kind="cancel", children=children) for id in found
-        )
-        db.after_commit(lambda: _apply_now(found))
         wake([SURVEY])
     return len(found)
+
+
+def ask(ids: Collection[str], children: bool = True, prepare: bool = False) -> list[str]:
+    """Add a request for each that can be cancelled, and return those. This locks no row."""
+    params = {"ids": db.to_json([*ids]), "children": bool(children)}
+    return [id for (id,) in db.execute(ASK, params, prepare=prepare)]
 
 
 def expire() -> int:
@@ -64,49 +112,39 @@ def expire() -> int:
     return len(outcomes)
 
 
-def _apply_now(ids: Collection[Any]) -> None:
-    """Apply these requests and those that they pass down. Workers finish what is too many."""
-    apply_cancels(ids)
+def _apply_rest() -> None:
+    """Apply what was passed down or found locked. Workers finish what is too many."""
     for _ in range(BATCHES_AT_ONCE):
-        if not (Request.objects.filter(kind="cancel").exists() and apply_cancels()):
+        if not apply_cancels():
             break
 
 
-def apply_cancels(ids: Collection[Any] | None = None, wait: bool = False) -> int:
+def apply_cancels(ids: Collection[str] | None = None, wait: bool = False) -> int:
     """Apply a batch of requests. Unless told to wait, leave locked rows for a later call."""
-    requests = Request.objects.filter(kind="cancel")
-    if ids is not None:
-        requests = requests.filter(workflow__in=ids)
     with by_index():
-        asked = dict(
-            requests.select_for_update(skip_locked=not wait).values_list("id", "workflow")[:BATCH]
-        )
-        if not asked:
-            return 0
-        workflows = WorkflowStatus.objects.filter(id__in=asked.values())
-        locked = (
-            workflows.select_for_update(skip_locked=not wait, no_key=True)
-            .annotate(cancellable=CANCELLABLE)
-            .values_list("id", "state", "claim", "worker", "cancellable", named=True)
-        )
-        # A worker that claims a workflow with such a request ends it, and leaves this to be done.
-        parents = [row.id for row in locked if row.cancellable or row.state == "cancelled"]
-        db.execute(PASS_DOWN, {"requests": list(asked), "ids": parents})
-        # A running body keeps its slot until it stops. Its outcome then becomes `cancelled`.
-        running = [row.id for row in locked if row.worker]
-        WorkflowStatus.objects.filter(id__in=running).update(cancelling=True)
-        idle: list[Outcome] = [
-            {"id": str(row.id), "claim": row.claim, "state": "cancelled"}
-            for row in locked
-            if row.cancellable and not row.worker
-        ]
-        if idle:
-            db.execute(*finish(None, idle))
-        # The others are locked by somebody else, or no longer exist.
-        others = {*asked.values()} - {row.id for row in locked}
-        busy = {*WorkflowStatus.objects.filter(id__in=others).values_list("id", flat=True)}
-        done = [request for request, workflow in asked.items() if workflow not in busy]
-        Request.objects.filter(id__in=done).delete()
-        if done:
-            wake([SURVEY])
-    return len(done)
+        return _apply(ids, wait).requests
+
+
+def _apply(ids: Collection[str] | None, wait: bool = False) -> Applied:
+    among = "" if ids is None else f"AND workflow_id = {any_of('ids')}"
+    lock = _locking(among, "" if wait else "SKIP LOCKED")
+    rows = db.execute(lock, {"ids": db.to_json([*(ids or ())])}, prepare=True)
+    if not (asked := [Asked(*row) for row in rows]):
+        return Applied()
+    # A worker that claims a workflow with such a request ends it, and leaves this to be done.
+    parents = [a.id for a in asked if a.children and (a.cancellable or a.state == "cancelled")]
+    params = {
+        "parents": db.to_json(parents),
+        "running": db.to_json([a.id for a in asked if a.running]),
+        "requests": db.to_json([a.request for a in asked]),
+    }
+    [(passed_down,)] = db.execute(APPLY, params, prepare=True)
+    idle: list[Outcome] = [
+        {"id": a.id, "claim": a.claim, "state": "cancelled"}
+        for a in asked
+        if a.cancellable and not a.running
+    ]
+    if idle:
+        db.execute(*finish(None, idle), prepare=True)
+    wake([SURVEY])
+    return Applied(len(asked), passed_down)

@@ -21,7 +21,13 @@ def without(*settings: str) -> Iterator[None]:
 
 
 def _swap(settings: dict[str, str]) -> dict[str, str]:
-    return {name: old for name, old, _ in db.execute(SWAP, {"settings": db.to_json(settings)})}
+    rows = db.execute(SWAP, {"settings": db.to_json(settings)}, prepare=True)
+    return {name: old for name, old, _ in rows}
+
+
+def any_of(parameter: str, type: str = "uuid") -> str:
+    """SQL to compare with a JSON list. Its length is hidden, so one plan serves every call."""
+    return f"ANY(ARRAY(SELECT json_array_elements_text(%({parameter})s)::{type}))"
 
 
 def bounded() -> AbstractContextManager[None]:
@@ -33,6 +39,12 @@ def by_index() -> AbstractContextManager[None]:
     """For looking up values that are rare in a column where others are common.
 
     After one parent has had many children, the planner expects as many of every workflow, and
-    would scan the table for each.
+    would scan the table for each. Also for a prepared statement, whose plan may be made while
+    the table is small.
     """
     return without("jit", "enable_seqscan")
+
+
+def in_index_order() -> AbstractContextManager[None]:
+    """For statements that are each written to walk one index and stop, as a worker's are."""
+    return without("jit", "enable_seqscan", "enable_bitmapscan")

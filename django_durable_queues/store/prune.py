@@ -2,17 +2,18 @@
 
 from datetime import timedelta
 
-from django.db.models import BooleanField, QuerySet
+from django.db.models import BooleanField, QuerySet, TextField
 from django.db.models.expressions import RawSQL
-from django.db.models.functions import Now
+from django.db.models.functions import Cast, Now
 
 from .. import conf
-from ..models import Event, Failure, Message, Step, StreamItem, Wait, WorkflowStatus
+from ..models import WorkflowStatus
 from . import db
 from .db import WORKFLOW
+from .planner import any_of, by_index
 
 BATCH = 2000
-BELONGINGS = (Failure, Step, Wait, Message, Event, StreamItem)
+BELONGINGS = (db.FAILURE, db.STEP, db.WAIT, db.MESSAGE, db.EVENT, db.STREAM_ITEM)
 
 # A failed or cancelled workflow may be retried, and would then read these results again. Watchers
 # can form a circle, so a cancelled one keeps only its children.
@@ -26,6 +27,12 @@ OR (SELECT true FROM {WORKFLOW} other
     WHERE other.parent_id = {WORKFLOW}.id AND other.state || '' NOT IN {db.ENDED}
     LIMIT 1) IS NOT NULL
 """
+
+_OWN_ROWS = ", ".join(
+    f"{table}_rows AS (DELETE FROM {table} WHERE workflow_id = {any_of('ids')})"
+    for table in BELONGINGS
+)
+DELETE = f"WITH {_OWN_ROWS} DELETE FROM {WORKFLOW} WHERE id = {any_of('ids')}"
 
 
 def _deleting(table: str, where: str) -> str:
@@ -67,11 +74,8 @@ def prune_controls() -> bool:
 
 def delete(ended: QuerySet[WorkflowStatus]) -> int:
     """Delete one batch of ended workflows, with all that belongs to them."""
-    with db.atomic():
+    with by_index():
         locked = ended.select_for_update(skip_locked=True, of=["self"])
-        ids = list(locked.values_list("id", flat=True)[:BATCH])
-        for model in (*BELONGINGS, WorkflowStatus) if ids else ():
-            column = "id" if model is WorkflowStatus else "workflow_id"
-            sql = f"DELETE FROM {model._meta.db_table} WHERE {column} = ANY(%(ids)s)"
-            db.execute(sql, {"ids": ids})
+        if ids := list(locked.values_list(Cast("id", TextField()), flat=True)[:BATCH]):
+            db.execute(DELETE, {"ids": db.to_json(ids)}, prepare=True)
     return len(ids)

@@ -1,5 +1,6 @@
 """A queue's row: what its workers declare, and what an operator overrides."""
 
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -14,7 +15,20 @@ from ..models.queue import FOREVER
 from . import db, tickets
 from .wake import SURVEY, wake
 
-FIELDS = ["declared", "overrides", "workers", "version"]
+# An update that changes nothing locks the row, and in the order that a claim does.
+LOCK = f"""
+INSERT INTO {db.QUEUE} AS old (name, declared, overrides, workers, version)
+SELECT key, value, '{{}}', 0, 1 FROM jsonb_each(%(declared)s) ORDER BY key
+ON CONFLICT (name) DO UPDATE SET version = old.version
+RETURNING name, declared::text, overrides::text, workers
+"""
+SAVE = f"""
+UPDATE {db.QUEUE} old
+SET declared = new.declared, overrides = new.overrides, workers = new.workers, version = version + 1
+FROM json_to_recordset(%(queues)s) new(name text, declared jsonb, overrides jsonb, workers int)
+WHERE old.name = new.name
+"""
+FIELDS = ("name", "declared", "overrides", "workers")
 
 
 def get(name: str, declared: Mapping[str, Limits]) -> Queue:
@@ -26,20 +40,18 @@ def get(name: str, declared: Mapping[str, Limits]) -> Queue:
 def _changing(declared: Mapping[str, dict[str, Any]]) -> Iterator[list[Queue]]:
     """Lock these queues' rows, made with the given declarations if need be, and then save them."""
     with db.atomic():
-        new = [Queue(name=name, declared=declared[name]) for name in sorted(declared)]
-        Queue.objects.bulk_create(new, ignore_conflicts=True)
-        rows = Queue.objects.filter(name__in=declared).order_by("name")
-        queues = list(rows.select_for_update(no_key=True))
+        rows = db.execute(LOCK, {"declared": db.to_json(declared)}, prepare=True)
+        queues = [
+            Queue(name=name, declared=json.loads(own), overrides=json.loads(put), workers=workers)
+            for name, own, put, workers in rows
+        ]
         before = [_key_limits(queue.limits) for queue in queues]
         yield queues
         for queue, old in zip(queues, before, strict=True):
-            queue.version += 1
             if queue.limits.partitioned and _key_limits(queue.limits) != old:
                 tickets.reissue(queue.name)
-        # bulk_update would build a CASE for each field of each queue, which takes far longer.
-        Queue.objects.bulk_create(
-            queues, update_conflicts=True, unique_fields=["name"], update_fields=FIELDS
-        )
+        saved = [{field: getattr(queue, field) for field in FIELDS} for queue in queues]
+        db.execute(SAVE, {"queues": db.to_json(saved)}, prepare=True)
         wake([SURVEY])
 
 

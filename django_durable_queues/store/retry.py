@@ -2,12 +2,18 @@
 
 from collections.abc import Collection
 
-from ..models import WorkflowStatus
 from . import db, tickets
 from .cancel import apply_cancels
-from .db import NEXT_POSITION, NOW, WORKFLOW
+from .db import NEXT_POSITION, NOW, REQUEST, WORKFLOW
+from .planner import any_of, by_index
 from .status import STATE
 from .wake import wake
+
+BEING_CANCELLED = f"""
+SELECT workflow_id::text FROM {REQUEST} asked
+WHERE kind = 'cancel' AND workflow_id = {any_of("ids")}
+    AND (SELECT worker_id IS NULL FROM {WORKFLOW} WHERE id = asked.workflow_id)
+"""
 
 # They join the back of the line in the order that they had. Only a workflow that halted its line
 # still holds the turn, and it keeps its place.
@@ -15,7 +21,7 @@ RETRY = f"""
 WITH placed AS MATERIALIZED (
     SELECT id, CASE WHEN holds_turn THEN position ELSE {NEXT_POSITION} END AS position FROM (
         SELECT id, holds_turn, position FROM {WORKFLOW} w
-        WHERE id = ANY(%(ids)s::uuid[]) AND {STATE} IN ('failed', 'cancelled')
+        WHERE id = {any_of("ids")} AND {STATE} IN ('failed', 'cancelled')
         ORDER BY position FOR NO KEY UPDATE) locked
 ),
 retried AS (
@@ -34,11 +40,11 @@ SELECT queue FROM retried
 
 def retry(ids: Collection[str]) -> int:
     """Enqueue the failed and cancelled workflows among these, and return how many there are."""
-    with db.atomic():
+    params = {"ids": db.to_json([*ids])}
+    with by_index():
         # A cancel that came first must not be applied after this.
-        idle = WorkflowStatus.objects.filter(id__in=ids, worker=None, requests__kind="cancel")
-        if asked := list(idle.values_list("id", flat=True)):
-            apply_cancels(asked, wait=True)
-        queues = [queue for (queue,) in db.execute(RETRY, {"ids": list(ids)})]
+        if asked := db.execute(BEING_CANCELLED, params, prepare=True):
+            apply_cancels([id for (id,) in asked], wait=True)
+        queues = [queue for (queue,) in db.execute(RETRY, params, prepare=True)]
         wake(set(queues))
     return len(queues)

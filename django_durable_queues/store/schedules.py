@@ -17,13 +17,27 @@ from ..cron import Cron
 from ..models import ENDED, Schedule, Worker, WorkflowStatus
 from . import clock, db
 from .enqueue import insert
-from .wake import SURVEY, wake
+from .wake import SURVEY, execute_and_wake
 
 logger = logging.getLogger("django_durable_queues")
 
 BATCH = 100
 # A tick is missed if no live worker had started by its time, or if it is this late.
 LATE = timedelta(minutes=1)
+
+PUT = f"""
+INSERT INTO {db.SCHEDULE} AS old
+    (name, cron, timezone, catch_up, overlap, options, arguments, declared, next_at)
+VALUES (%(name)s, %(cron)s, %(timezone)s, %(catch_up)s, %(overlap)s, %(options)s, %(arguments)s,
+    %(declared)s, %(next_at)s)
+ON CONFLICT (name) DO UPDATE SET
+    cron = excluded.cron, timezone = excluded.timezone, catch_up = excluded.catch_up,
+    overlap = excluded.overlap, options = excluded.options, arguments = excluded.arguments,
+    declared = excluded.declared,
+    next_at = CASE WHEN (old.cron, old.timezone) = (excluded.cron, excluded.timezone)
+        THEN old.next_at ELSE excluded.next_at END
+"""
+DELETE = f"DELETE FROM {db.SCHEDULE} WHERE name = %(name)s RETURNING true"
 
 
 class Definition(TypedDict):
@@ -38,16 +52,18 @@ class Definition(TypedDict):
 def put(name: str, definition: Definition, declared: bool) -> None:
     """Create or change a schedule. It keeps its next tick unless its times have changed."""
     cron = Cron(definition["cron"], definition["timezone"])
-    fields = {**definition, "declared": declared}
-    unchanged = Schedule.objects.filter(name=name, cron=cron.line, timezone=cron.zone)
-    if not unchanged.update(**fields):
-        fields["next_at"] = next(cron.after(clock.aware(clock.now())))
-        Schedule.objects.update_or_create(name=name, defaults=fields)
-        wake([SURVEY])
+    params = {
+        **definition,
+        "name": name,
+        "options": db.to_json(definition["options"]),
+        "declared": declared,
+        "next_at": next(cron.after(clock.aware(clock.now()))),
+    }
+    execute_and_wake(db.Statement(PUT, params), [SURVEY])
 
 
 def delete(name: str) -> bool:
-    return Schedule.objects.filter(name=name).delete()[0] > 0
+    return bool(db.execute(DELETE, {"name": name}, prepare=True))
 
 
 def redeclare() -> None:

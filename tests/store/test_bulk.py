@@ -103,3 +103,24 @@ def test_one_large_family_does_not_make_each_child_scan_the_table(act):
         assert rows_scanned() - before < 2 * len(children)
         assert db.execute("SHOW enable_seqscan") == [("on",)]
         db.connection().set_rollback(True)
+
+
+def test_plans_made_while_the_table_was_small_do_not_scan_it_once_it_has_grown():
+    def cancel_retry_and_delete():
+        handle = echo.enqueue()
+        assert [handle.cancel(), handle.retry(), handle.cancel()] == [True] * 3
+        assert bulk.complete(bulk.delete(everything().filter(bulk.among([handle.id])))).changed
+
+    def reported():
+        db.execute("SELECT pg_stat_force_next_flush()")
+        sql = "SELECT seq_tup_read FROM pg_stat_user_tables WHERE relname = %(table)s"
+        return db.execute(sql, {"table": db.WORKFLOW})[0][0]
+
+    add(1)
+    db.execute(f"ANALYZE {db.WORKFLOW}")
+    for _ in range(10):
+        cancel_retry_and_delete()
+    rows = add(500)
+    before = reported()
+    cancel_retry_and_delete()
+    assert reported() - before < len(rows)

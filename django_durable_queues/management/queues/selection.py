@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce
 from ...api import registry
 from ...api.handles import parse_id
 from ...models import State, WorkflowStatus
-from ...store.bulk import Workflows
+from ...store.bulk import Workflows, among
 from ...store.reports import filters
 from ...text import suggest, to_key
 from ..arguments import past, typed
@@ -67,7 +67,7 @@ def filtered(flags: Namespace) -> Workflows:
 
 
 def by_ids(ids: Collection[str]) -> Workflows:
-    found = WorkflowStatus.objects.filter(id__in=ids)
+    found = WorkflowStatus.objects.filter(among(ids))
     if missing := {*ids} - {str(id) for id in found.values_list("id", flat=True)}:
         raise CommandError(
             f"No workflow has the id {', '.join(sorted(missing))}. It may have been pruned."

@@ -1,4 +1,7 @@
-"""Counting each queue's workflows, at a cost that does not grow with their number."""
+"""Counting each queue's workflows, at a cost that does not grow with their number.
+
+`by_state` and `oldest_waits` keep their plans, so they are called under `planner.in_index_order`.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -85,7 +88,7 @@ WITH RECURSIVE heads AS (
         AND (queue, name, rank) >= (heads.queue, heads.name, (1 - heads.priority) * {2**55})
         ORDER BY queue, name, rank LIMIT 1) next
 )
-SELECT queue, name, {NOW} - min(due_at) FROM heads, LATERAL (
+SELECT queue, name, extract(epoch FROM {NOW} - min(due_at))::float8 FROM heads, LATERAL (
     SELECT due_at FROM {LINE} AND queue = heads.queue AND name = heads.name AND rank >= heads.rank
     ORDER BY rank LIMIT 32) front
 GROUP BY queue, name
@@ -110,8 +113,8 @@ def running(workers: Iterable[Worker]) -> Counter[object]:
 def oldest_waits() -> dict[str, dict[str, timedelta]]:
     """By queue, then by the name of each workflow in its backlog."""
     waits: dict[str, dict[str, timedelta]] = defaultdict(dict)
-    for queue, name, wait in db.execute(OLDEST_WAITS):
-        waits[queue][name] = max(wait or timedelta(), timedelta())
+    for queue, name, wait in db.execute(OLDEST_WAITS, prepare=True):
+        waits[queue][name] = timedelta(seconds=max(wait or 0, 0))
     return waits
 
 
@@ -120,7 +123,7 @@ def by_state(wanted: Collection[str]) -> dict[str, dict[str, Count]]:
     counts: dict[str, dict[str, Count]] = defaultdict(dict)
     # These have no index by queue.
     capped = {"succeeded", "cancelled"}
-    for queue, state, value, exact in db.execute(COUNTS, {"counted": MAX_COUNTED}):
+    for queue, state, value, exact in db.execute(COUNTS, {"counted": MAX_COUNTED}, prepare=True):
         counts[queue][state] = Count(value, exact)
         if not exact:
             capped.add(state)

@@ -111,7 +111,7 @@ def read(declared: Mapping[str, Limits], done: bool = False) -> dict[str, Load]:
     Succeeded and cancelled workflows are counted only if `done`.
     """
     states = [state for state in State.values if done or state not in ("succeeded", "cancelled")]
-    with planner.bounded():
+    with planner.in_index_order():
         by_state, waits = counts.by_state(states), counts.oldest_waits()
         throughput = samples.throughput(by_state)
         rows = list(Queue.objects.annotate(now=Now()))

@@ -39,7 +39,7 @@ ENDED = f"""
     (SELECT queue, state, started_at - due_at AS wait FROM {WORKFLOW}
      WHERE state IN ('succeeded', 'cancelled') AND {SPAN} ORDER BY finished_at)
     UNION ALL
-    SELECT failed.* FROM unnest(%(failing)s::text[]) failing(name), LATERAL (
+    SELECT failed.* FROM json_array_elements_text(%(failing)s) failing(name), LATERAL (
         SELECT queue, state, started_at - due_at FROM {WORKFLOW}
         WHERE state = 'failed' AND queue = failing.name AND {SPAN} ORDER BY finished_at) failed"""
 
@@ -129,7 +129,7 @@ def take() -> bool:
     """Record the load if nobody has in this interval, and forget what no chart reaches."""
     if not _ask(DUE):
         return False
-    with planner.bounded():
+    with planner.in_index_order():
         # Asked again, since the last holder of the lock may have just committed.
         if not (_ask(LOCK) and _ask(DUE)):
             return False
@@ -152,13 +152,13 @@ def _ask(sql: str) -> bool:
     return bool(db.execute(sql)[0][0])
 
 
-def _failing(by_state: dict[str, dict[str, counts.Count]]) -> list[str]:
-    return [queue for queue, states in by_state.items() if "failed" in states]
+def _failing(by_state: dict[str, dict[str, counts.Count]]) -> str:
+    return db.to_json([queue for queue, states in by_state.items() if "failed" in states])
 
 
 def throughput(by_state: dict[str, dict[str, counts.Count]]) -> dict[str, float]:
     """How many of each queue's workflows succeeded or failed a second, in about the last minute."""
-    return dict(db.execute(THROUGHPUT, {"failing": _failing(by_state)}))
+    return dict(db.execute(THROUGHPUT, {"failing": _failing(by_state)}, prepare=True))
 
 
 def history(queue: str, reach: int) -> list[Point]:

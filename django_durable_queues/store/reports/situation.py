@@ -149,8 +149,7 @@ def _surroundings(partitioned: bool, ordered: bool) -> str:
 
 def situation(id: str, declared: Mapping[str, Limits]) -> Situation | None:
     """None if there is no such workflow. `declared` stands in for queues with no worker."""
-    # As on a worker's connection, each statement is written for one index.
-    with planner.without("jit", "enable_seqscan", "enable_bitmapscan"):
+    with planner.in_index_order():
         for now, entry, *rest in db.execute(ITSELF, {"id": id}):
             found = Situation(now, Entry(*entry), *rest)
             if found.workflow.state not in ENDED:
