@@ -126,7 +126,7 @@ def ago(length: timedelta) -> str:
 def moment(value: datetime) -> str:
     """To the second, which the admin's own format leaves out."""
     local = localtime(value) if is_aware(value) else value
-    return f"{date_format(local)} {date_format(local, 'H:i:s')}"
+    return f"{date_format(local)} {local:%H:%M:%S}"
 
 
 def dotted(name: str) -> str:

@@ -75,7 +75,12 @@ class WorkflowAdmin(WorkflowActions):
         return [self.route("failures/", "failures", self.failures_view), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[WorkflowStatus]:
-        return super().get_queryset(request).defer(*listing.LARGE)
+        rows = super().get_queryset(request)
+        # A workflow's own page shows them, and would otherwise read each by itself.
+        is_page = request.resolver_match and str(request.resolver_match.url_name).endswith(
+            "_change"
+        )
+        return rows if is_page else rows.defer(*listing.LARGE)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         empty = {field for field, column in OPTIONAL.items() if not getattr(obj, column, None)}

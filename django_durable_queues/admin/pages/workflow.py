@@ -88,7 +88,7 @@ def _attempts(workflow: WorkflowStatus, number: str | None) -> dict[str, Any]:
 
 def _steps(workflow: Any, number: str | None, url: Callable[[object], str]) -> dict[str, Any]:
     page = Paginator(timeline.calls(workflow.id), STEPS_PER_PAGE).get_page(number)
-    calls = timeline.excerpt(workflow.id, list(page), MAX_CHARACTERS)
+    calls = timeline.excerpt(workflow.id, list(page), MAX_CHARACTERS) if page else []
     now = workflow.finished_at or workflow.now
     spans = [(min(part.started_at for part in call), _end(call, now)) for call in calls]
     first = min((start for start, _end_ in spans), default=now)
@@ -193,4 +193,4 @@ def _family(workflow: WorkflowStatus, url: Callable[[object], str]) -> list[dict
                 "children": list(branch(row.id)),
             }
 
-    return list(branch(None)) if len(rows) > 1 else []
+    return list(branch(None))

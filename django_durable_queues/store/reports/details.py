@@ -152,9 +152,13 @@ def run_times(queue: str) -> list[RunTimes]:
 
 
 def family(id: UUID) -> list[WorkflowStatus]:
-    """A workflow with its nearest ancestors and descendants, in the order of their enqueues."""
+    """A workflow with its nearest ancestors and descendants, in the order of their enqueues.
+
+    Empty if it has none.
+    """
     with planner.by_index():
-        rows = _in_order(each for (each,) in db.execute(FAMILY, {"id": id}))
+        ids = [each for (each,) in db.execute(FAMILY, {"id": id}, prepare=True)]
+        rows = _in_order(ids) if len(ids) > 1 else []
     return sorted(rows, key=lambda row: (row.created_at, row.position))
 
 
