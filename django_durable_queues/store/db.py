@@ -107,7 +107,7 @@ def execute(
 ) -> list[Row]:
     """`prepare` is for a statement that only inserts, or finds its rows by key.
 
-    `then` is called only if that one is prepared, and commits by itself.
+    `then` is called only if that one is prepared, which it never is inside a transaction.
     """
     wrapper = connection()
     try:

@@ -34,12 +34,12 @@ def assign(raw: psycopg.Connection[Any], pipeline: Pipeline | None) -> None:
 def pipeline_of(wrapper: Any) -> Pipeline | None:
     """Count a use of this connection. None if the statement must go through Django's cursor."""
     raw = wrapper.connection
-    if raw is None or wrapper.execute_wrappers or wrapper.queries_logged or wrapper.needs_rollback:
+    if raw is None or wrapper.execute_wrappers or wrapper.queries_logged:
         return None
     if wrapper.health_check_enabled and not wrapper.health_check_done:
         return None
-    # psycopg begins a transaction only with its first statement.
-    if not wrapper.autocommit and raw.pgconn.transaction_status == TransactionStatus.IDLE:
+    # The project may have discarded the statement, and finding that out would end a transaction.
+    if not wrapper.autocommit or raw.pgconn.transaction_status != TransactionStatus.IDLE:
         return None
     if not isinstance(known := _known.get(raw, 0), int):
         return known
@@ -64,7 +64,7 @@ def execute(wrapper: Any, pipeline: Pipeline, statement: Statement, then: Then) 
     try:
         with wrapper.wrap_database_errors, raw.lock:
             pipeline.send([statement])
-            if wrapper.autocommit and then and (following := then()):
+            if then and (following := then()):
                 pipeline.send([following])
             try:
                 rows: list[Row] | None = pipeline.receive()[0]
@@ -72,10 +72,7 @@ def execute(wrapper: Any, pipeline: Pipeline, statement: Statement, then: Then) 
                 _drain(pipeline)
                 if not isinstance(error, InvalidSqlStatementName):
                     raise
-                # The project discards this session's statements. Only a transaction is lost by it.
                 assign(raw, None)
-                if not wrapper.autocommit:
-                    raise
                 rows = None
             _drain(pipeline)
             return rows
