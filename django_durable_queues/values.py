@@ -108,7 +108,9 @@ class _Walk:
             raise OverflowError
         plain, size = whole, 0
         for key, item in pairs:
-            if (kind := type(item)) is str and (item.isascii() or not SURROGATE_PAIR.search(item)):
+            if (kind := type(item)) is str and (
+                item.isascii() or size > self.room or not SURROGATE_PAIR.search(item)
+            ):
                 size += len(item)
             elif kind is int and (bits := item.bit_length()) <= MAX_DECIMAL_BITS:
                 size += bits // 4

@@ -8,6 +8,7 @@ from collections import OrderedDict, defaultdict, namedtuple
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from types import SimpleNamespace
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -192,6 +193,14 @@ def test_a_value_far_past_the_limit_is_refused_before_it_is_copied(make):
 def test_a_value_that_just_fits_is_accepted(value):
     text = values.encode(value, "value")
     assert values.encode(value, "value", len(text)) == text
+
+
+def test_text_past_the_limit_is_not_searched(monkeypatch):
+    searched = []
+    monkeypatch.setattr(values, "SURROGATE_PAIR", SimpleNamespace(search=searched.append))
+    with pytest.raises(UnstorableValue, match="larger than"):
+        values.encode(["é" * 1000] * 500, "value", 2000)
+    assert len(searched) == 2
 
 
 def test_a_value_that_contains_itself_is_refused():

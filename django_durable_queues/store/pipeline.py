@@ -39,7 +39,11 @@ def to_query(sql: str) -> Query:
 
 def to_texts(query: Query, params: dict[str, object]) -> list[bytes | None]:
     given = map(params.__getitem__, query.parameters)
-    return [None if value is None else str(value).encode() for value in given]
+    texts = [None if value is None else str(value).encode() for value in given]
+    for text in texts:
+        if text and 0 in text:
+            raise psycopg.DataError("A parameter holds NUL, at which libpq would cut it off.")
+    return texts
 
 
 def silent(seconds: float) -> psycopg.OperationalError:
@@ -108,7 +112,14 @@ class Pipeline:
         results, self.results, self.complete = self.results, [], False
         if not self.unanswered:
             self.pgconn.exit_pipeline_mode()
+        self.pass_on_notifications()
         return results
+
+    def pass_on_notifications(self) -> None:
+        """Give psycopg's handlers those that libpq has read."""
+        while notification := self.pgconn.notifies():
+            if handler := self.pgconn.notify_handler:
+                handler(notification)
 
     def _rows(self, result: PGresult) -> list[Row]:
         if count := result.ntuples:

@@ -18,8 +18,14 @@ Then = Callable[[], Statement | None] | None
 # A connection that lives for one request is not worth the two extra round trips.
 WORTHWHILE_AFTER = 10
 
-# Each connection's uses so far, and then its pipeline, or None if it cannot keep statements.
-_known: WeakKeyDictionary[psycopg.Connection[Any], int | Pipeline | None] = WeakKeyDictionary()
+_uses: WeakKeyDictionary[psycopg.Connection[Any], int] = WeakKeyDictionary()
+# None for a connection that cannot keep statements.
+_pipelines: WeakKeyDictionary[psycopg.Connection[Any], Pipeline | None] = WeakKeyDictionary()
+
+# A plan outlives the statistics that it was made from, which may say that a queue's table is tiny.
+BY_INDEX = Statement(
+    "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)", {}
+)
 
 
 def is_pooled(raw: psycopg.Connection[Any]) -> bool:
@@ -28,7 +34,7 @@ def is_pooled(raw: psycopg.Connection[Any]) -> bool:
 
 
 def assign(raw: psycopg.Connection[Any], pipeline: Pipeline | None) -> None:
-    _known[raw] = pipeline
+    _pipelines[raw] = pipeline
 
 
 def pipeline_of(wrapper: Any) -> Pipeline | None:
@@ -41,11 +47,10 @@ def pipeline_of(wrapper: Any) -> Pipeline | None:
     # The project may have discarded the statement, and finding that out would end a transaction.
     if not wrapper.autocommit or raw.pgconn.transaction_status != TransactionStatus.IDLE:
         return None
-    if not isinstance(known := _known.get(raw, 0), int):
-        return known
-    if known < WORTHWHILE_AFTER:
-        _known[raw] = known + 1
-    else:
+    if raw in _pipelines:
+        return None if raw.pgconn.pipeline_status else _pipelines[raw]
+    _uses[raw] = uses = _uses.get(raw, 0) + 1
+    if uses > WORTHWHILE_AFTER:
         with wrapper.wrap_database_errors:
             assign(raw, None if _discards(wrapper) or is_pooled(raw) else Pipeline(raw))
     return None
@@ -63,11 +68,11 @@ def execute(wrapper: Any, pipeline: Pipeline, statement: Statement, then: Then) 
     raw = wrapper.connection
     try:
         with wrapper.wrap_database_errors, raw.lock:
-            pipeline.send([statement])
+            pipeline.send([BY_INDEX, statement] if "WHERE" in statement.sql else [statement])
             if then and (following := then()):
                 pipeline.send([following])
             try:
-                rows: list[Row] | None = pipeline.receive()[0]
+                rows: list[Row] | None = pipeline.receive()[-1]
             except psycopg.Error as error:
                 _drain(pipeline)
                 if not isinstance(error, InvalidSqlStatementName):
@@ -79,6 +84,8 @@ def execute(wrapper: Any, pipeline: Pipeline, statement: Statement, then: Then) 
     finally:
         if not raw.closed and raw.pgconn.pipeline_status:
             # Ctrl-C or the like has left it in the middle of a reply.
+            with suppress(psycopg.Error):
+                raw.cancel_safe()
             raw.close()
             wrapper.close()
 

@@ -35,6 +35,7 @@ def wake(hints: Collection[str]) -> None:
 def execute_and_wake(statement: Statement, hints: Collection[str]) -> list[Row]:
     """As a prepared `execute` and then `wake`, but in one round trip where that can be done."""
     rows = db.execute(*statement, prepare=True, then=partial(_notify, hints))
+    # If the hints went along, none is due now.
     if _due(hints) or db.in_transaction():
         wake(hints)
     return rows

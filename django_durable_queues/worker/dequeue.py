@@ -68,7 +68,7 @@ class Dequeuer(Loop):
         asks = self.slots.plan(now, self.claims_left, unanswered) if may_claim else []
         if asks or self.outbox.items:
             self.outbox.send(asks, self.info.deadline)
-            while self.outbox.sent and not self.may_send_another():
+            while self.outbox.sent and not self.wait_for_room():
                 self.receive()
         else:
             self.receive_all()
@@ -76,8 +76,8 @@ class Dequeuer(Loop):
             self.tell_others()
         return 0 if asks or unanswered or self.outbox.items else self.rest(may_claim, now)
 
-    def may_send_another(self) -> bool:
-        """While a large claim is on its way, wait for its reply or for the room to make a second.
+    def wait_for_room(self) -> bool:
+        """While a large claim is on its way: True once a second can be made, False at its reply.
 
         With two on their way, the database works on one while the other's bodies run.
         """

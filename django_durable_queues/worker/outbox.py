@@ -103,15 +103,17 @@ class Outbox:
             self._refused(self.sent.popleft(), error)
             return Reply([])
         savings, stopped, asks, sent_at, deadline = self.sent.popleft()
-        writes = len(results) - len(asks)
+        split = len(results) - len(asks)
+        writes, claims = results[:split], results[split:]
         if savings:
-            held = set(results[min(1, writes - 1)])
+            # They follow the locks, if there are any.
+            held = set(writes[:2][-1])
             for saving in savings:
                 saving.held = (saving.run.id, saving.run.claim) in held
             _wake(savings)
         if stopped:
-            self.stored(stopped, results[writes - 1])
-        answers = list(zip(asks, map(read, results[writes:]), strict=True))
+            self.stored(stopped, writes[-1])
+        answers = list(zip(asks, map(read, claims), strict=True))
         now = time.monotonic()
         return Reply(answers, now - sent_at, bool(asks) and now > deadline)
 

@@ -177,6 +177,10 @@ class Slots:
             queue.pace.note(took, now)
         got = len(answer.claimed)
         queue.backlog = got == ask.total
+        if queue.backlog:
+            # The claim that was on its way before this one may have come short.
+            queue.ready.update(pools)
+            self.ready.add(queue)
         queue.since = (ask.since or answer.now) if answer.more and not got else None
         if answer.again_in is not None:
             self.timers[ask.queue] = min(

@@ -6,12 +6,14 @@ from contextlib import closing
 
 import psycopg
 import pytest
-from django.db import DataError, InternalError, OperationalError, connection, transaction
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DataError, OperationalError, connection, transaction
 
 from django_durable_queues.models import WorkflowStatus
 from django_durable_queues.store import db, prepared, wake
 from tests.app.workflows.basic import echo
 from tests.support.concurrent import elsewhere, in_background, uncommitted, until_blocked
+from tests.support.journal import until
 
 DIVIDE = "SELECT 6 / %(n)s::int"
 
@@ -78,15 +80,57 @@ def test_an_error_leaves_the_connection_in_use():
     assert connection.connection is raw
 
 
-def test_a_statement_that_an_aborted_transaction_could_not_prepare_is_prepared_later():
+def test_a_statement_that_could_not_be_prepared_is_prepared_later():
+    read = "SELECT n FROM later"
+    with pytest.raises(ImproperlyConfigured):
+        db.execute(read, prepare=True)
+    db.execute("CREATE TEMP TABLE later AS SELECT 1 AS n")
+    assert db.execute(read, prepare=True) == [(1,)]
+    assert prepared.pipeline_of(connection)
+
+
+def test_discarded_statements_cost_no_transaction():
+    echo.enqueue()
+    db.execute("DISCARD ALL")
     with transaction.atomic():
-        with transaction.atomic():
-            with pytest.raises(DataError):
-                db.execute("SELECT 1 / 0")
-            with pytest.raises(InternalError, match="transaction is aborted"):
-                divide(2)
-            transaction.set_rollback(True)
-        assert divide(2) == [(3,)]
+        assert WorkflowStatus.objects.count() == 1
+        assert echo.enqueue().status() == "enqueued"
+    assert echo.enqueue().status() == "enqueued"
+    assert WorkflowStatus.objects.count() == 3
+
+
+def test_a_plan_that_was_made_for_a_tiny_table_does_not_scan_it():
+    handle = echo.enqueue()
+    db.execute(f"ANALYZE {WorkflowStatus._meta.db_table}")
+
+    def scans():
+        db.execute("SELECT pg_stat_force_next_flush()")
+        table = f"relid = '{WorkflowStatus._meta.db_table}'::regclass"
+        return db.execute(f"SELECT seq_scan FROM pg_stat_user_tables WHERE {table}")
+
+    before = scans()
+    assert {handle.status() for _ in range(10)} == {"enqueued"}
+    assert scans() == before
+
+
+def test_a_parameter_is_not_cut_off_at_nul():
+    with pytest.raises(DataError, match="NUL"):
+        db.execute("SELECT %(text)s::text", {"text": "a\0b"}, prepare=True)
+    assert divide(2) == [(3,)]
+
+
+def test_it_works_inside_the_projects_own_pipeline():
+    with connection.connection.pipeline():
+        handle = echo.enqueue()
+    assert handle.status() == "enqueued"
+
+
+def test_a_notification_that_comes_with_a_reply_is_passed_on():
+    heard = []
+    connection.connection.add_notify_handler(lambda notice: heard.append(notice.payload))
+    db.execute("LISTEN news")
+    db.execute("SELECT pg_notify('news', 'this')", prepare=True)
+    assert heard == ["this"]
 
 
 def test_a_connection_that_the_server_has_closed_is_an_operational_error():
@@ -99,7 +143,7 @@ def test_a_connection_that_the_server_has_closed_is_an_operational_error():
     assert WorkflowStatus.objects.count() == 1
 
 
-def test_after_an_interrupt_no_later_statement_gets_the_old_reply(request):
+def test_an_interrupted_statement_is_cancelled_and_no_later_one_gets_its_reply(request):
     def interrupt():
         until_blocked()
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
@@ -112,4 +156,5 @@ def test_after_an_interrupt_no_later_statement_gets_the_old_reply(request):
         in_background(interrupt)
         with pytest.raises(KeyboardInterrupt):
             db.execute(lock, prepare=True)
+        until(lambda: not db.execute("SELECT pid FROM pg_locks WHERE NOT granted"))
     assert divide(2) == [(3,)]

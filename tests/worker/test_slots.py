@@ -93,6 +93,15 @@ def test_a_hint_is_followed_by_one_more_look():
     assert (asked(slots, 10), slots.next_look(10)) == ({}, math.inf)
 
 
+def test_a_full_answer_makes_up_for_a_short_one_before_it():
+    slots = serving(48, a={})
+    (first,) = slots.plan(0)
+    (second,) = slots.plan(0, sent=[first])
+    grant(slots, first, 3)
+    grant(slots, second, 24)
+    assert asked(slots) == {"a": 21}
+
+
 def test_a_hint_for_a_queue_that_is_not_served_asks_for_nothing():
     slots = serving()
     slots.hinted("other", 0)

@@ -114,6 +114,10 @@ class Link(Channel):
         with self.wrapper.wrap_database_errors:
             self.pipeline.send(statements)
 
+    def run(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        assert not self.pipeline.unanswered, "The reply would be another transaction's."
+        return super().run(statements)
+
     def receive(self) -> list[list[Row]]:
         assert self.raw is not None
         with self.wrapper.wrap_database_errors:
@@ -122,7 +126,6 @@ class Link(Channel):
             except InvalidSqlStatementName as error:
                 raise psycopg.OperationalError(f"The session has been reset: {error}") from error
             finally:
-                self._take_hints()
                 if self.raw.pgconn.transaction_status == TransactionStatus.INERROR:
                     self.raw.rollback()
         self.works()
@@ -144,8 +147,4 @@ class Link(Channel):
         assert self.raw is not None
         with self.wrapper.wrap_database_errors:
             self.raw.pgconn.consume_input()
-            self._take_hints()
-
-    def _take_hints(self) -> None:
-        while self.raw and (notice := self.raw.pgconn.notifies()):
-            self.hints.add(notice.extra.decode())
+            self.pipeline.pass_on_notifications()
