@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -18,9 +19,15 @@ def import_usual() -> None:
         # A backend implies its queues when it is made. Django's own check reports a wrong path.
         with suppress(ImproperlyConfigured):
             import_module("django.tasks").task_backends.all()
-    autodiscover_modules("workflows", "tasks")
+    _import_from(*apps.app_configs)
     if getattr(settings, "ROOT_URLCONF", None):
         get_resolver().url_patterns  # noqa: B018
+
+
+@cache
+def _import_from(*installed: str) -> None:
+    """Once for a set of apps, since looking for a module that an app lacks is slow."""
+    autodiscover_modules("workflows", "tasks")
 
 
 def import_by_name(

@@ -20,6 +20,7 @@ from . import fork as forking
 from . import retry as retrying
 from .planner import by_index
 from .promote import promote
+from .sql import WORKFLOW
 from .wake import SURVEY, wake
 
 BATCH = 1000
@@ -61,7 +62,7 @@ def in_batches(workflows: Workflows, act: Callable[[Workflows], int]) -> Iterato
 
 def among(ids: Collection[str]) -> Q:
     """As `id__in`, which takes longer over each id than PostgreSQL does."""
-    return _where(f"{db.WORKFLOW}.id = ANY(%s::uuid[])", f"{{{','.join(ids)}}}")
+    return _where(f"{WORKFLOW}.id = ANY(%s::uuid[])", f"{{{','.join(ids)}}}")
 
 
 def _where(sql: str, *params: str) -> Q:

@@ -8,9 +8,9 @@ from django.db.models.functions import Now
 from ..models import WorkflowStatus
 from ..models.workflow import UNSTARTED
 from . import db
-from .db import ENDED, REQUEST, WORKFLOW
 from .finish import Outcome, finish
 from .planner import any_of, by_index
+from .sql import ENDED, REQUEST, WORKFLOW, to_json
 from .wake import SURVEY, wake
 
 BATCH = 1000
@@ -94,7 +94,7 @@ def cancel(ids: Collection[str], children: bool = True) -> int:
 
 def ask(ids: Collection[str], children: bool = True, prepare: bool = False) -> list[str]:
     """Add a request for each that can be cancelled, and return those. This locks no row."""
-    params = {"ids": db.to_json([*ids]), "children": bool(children)}
+    params = {"ids": to_json([*ids]), "children": bool(children)}
     return [id for (id,) in db.execute(ASK, params, prepare=prepare)]
 
 
@@ -128,15 +128,15 @@ def apply_cancels(ids: Collection[str] | None = None, wait: bool = False) -> int
 def _apply(ids: Collection[str] | None, wait: bool = False) -> Applied:
     among = "" if ids is None else f"AND workflow_id = {any_of('ids')}"
     lock = _locking(among, "" if wait else "SKIP LOCKED")
-    rows = db.execute(lock, {"ids": db.to_json([*(ids or ())])}, prepare=True)
+    rows = db.execute(lock, {"ids": to_json([*(ids or ())])}, prepare=True)
     if not (asked := [Asked(*row) for row in rows]):
         return Applied()
     # A worker that claims a workflow with such a request ends it, and leaves this to be done.
     parents = [a.id for a in asked if a.children and (a.cancellable or a.state == "cancelled")]
     params = {
-        "parents": db.to_json(parents),
-        "running": db.to_json([a.id for a in asked if a.running]),
-        "requests": db.to_json([a.request for a in asked]),
+        "parents": to_json(parents),
+        "running": to_json([a.id for a in asked if a.running]),
+        "requests": to_json([a.request for a in asked]),
     }
     [(passed_down,)] = db.execute(APPLY, params, prepare=True)
     idle: list[Outcome] = [

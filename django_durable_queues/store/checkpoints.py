@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from . import db
 from .connections.sessions import MARK
-from .db import NOW, STEP, WORKFLOW, Statement
+from .sql import NOW, STEP, WORKFLOW, Statement, to_json
 
 # The name of the checkpoint that holds an answer of patched().
 PATCHED = "@patched"
@@ -82,7 +82,7 @@ WHERE id = ANY(ARRAY(
 def save(checkpoints: Iterable[tuple[str, int, Checkpoint]]) -> Statement:
     """Store the checkpoints whose (id, claim) is still held, and return those. Safe to repeat."""
     rows = [(id, claim, *checkpoint) for id, claim, checkpoint in checkpoints]
-    return Statement(SAVE, {"checkpoints": db.to_json(rows)})
+    return Statement(SAVE, {"checkpoints": to_json(rows)})
 
 
 def hold(id: str, claim: int, checkpoint: Checkpoint | None, patience: float | None) -> bool:
@@ -100,11 +100,11 @@ def hold(id: str, claim: int, checkpoint: Checkpoint | None, patience: float | N
 
 def histories(ids: Collection[str]) -> Statement:
     """Rows of a workflow's id and a checkpoint, in the order that they were written."""
-    return Statement(HISTORIES, {"ids": db.to_json(list(ids))})
+    return Statement(HISTORIES, {"ids": to_json(list(ids))})
 
 
 def escape(calls: Collection[tuple[str, int, tuple[str, str, str]]]) -> Statement:
     """Take the calls whose failure ended an attempt out of the history, so a retry repeats them."""
     rows = [{"workflow": id, "claim": claim, "site": site} for id, claim, site in calls]
     claims = {id: claim for id, claim, _ in calls}
-    return Statement(ESCAPE, {"calls": db.to_json(rows), "claims": db.to_json(claims)})
+    return Statement(ESCAPE, {"calls": to_json(rows), "claims": to_json(claims)})

@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 from django.conf import settings
 
 from . import db
+from .sql import NOW
 
 
 def now() -> datetime:
     """As the ORM gives times: without USE_TZ it is naive, in the default time zone."""
-    moment: datetime = db.execute(f"SELECT {db.NOW}")[0][0]
+    moment: datetime = db.execute(f"SELECT {NOW}")[0][0]
     return moment
 
 

@@ -1,48 +1,20 @@
 """Running statements on the calling thread's connection to `DATABASE`."""
 
-import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, ProgrammingError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from psycopg import generators
 from psycopg.errors import SerializationFailure, UndefinedTable
 from psycopg.pq import TransactionStatus
 
 from .. import conf
 from . import prepared
-from .sql import Row as Row
-from .sql import Statement as Statement
-
-WORKFLOW = "durable_queues_workflowstatus"
-QUEUE = "durable_queues_queue"
-WORKER = "durable_queues_worker"
-REQUEST = "durable_queues_request"
-FAILURE = "durable_queues_failure"
-TICKET = "durable_queues_ticket"
-START = "durable_queues_start"
-SCHEDULE = "durable_queues_schedule"
-STEP = "durable_queues_step"
-WAIT = "durable_queues_wait"
-MESSAGE = "durable_queues_message"
-EVENT = "durable_queues_event"
-STREAM_ITEM = "durable_queues_streamitem"
-
-ENDED = "('succeeded', 'failed', 'cancelled')"
-
-# Not now(), which stands still for as long as a caller's transaction is open.
-NOW = "statement_timestamp()"
-NEXT_POSITION = f"nextval((SELECT pg_get_serial_sequence('{WORKFLOW}', 'position')::regclass))"
-
-# A connection of our own may have a longer one, as its `begin`.
-BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED"
+from .sql import Row, Statement
 
 MAX_BATCH_BYTES = 4 * 2**20
-
-to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
 
 
 def connection() -> BaseDatabaseWrapper:
@@ -66,13 +38,11 @@ def atomic() -> Iterator[None]:
     """The store's locks and counts are written for READ COMMITTED, whatever the default is."""
     wrapper = connection()
     outermost = wrapper.get_autocommit() and not _is_open(wrapper)
-    with users_atomic():
-        if outermost:
-            # In place of the BEGIN that psycopg would send, so it costs no round trip.
-            raw = wrapper.connection
-            with wrapper.wrap_database_errors:
-                raw.pgconn.send_query(getattr(wrapper, "begin", BEGIN))
-                raw.wait(generators.execute(raw.pgconn))
+    pipeline = prepared.pipeline_of(wrapper) if outermost else None
+    with (
+        users_atomic(),
+        prepared.own_transaction(wrapper, pipeline) if outermost else nullcontext(),
+    ):
         yield
 
 
@@ -107,7 +77,7 @@ def execute(
 ) -> list[Row]:
     """`prepare` is for a statement that only inserts, or finds its rows by key.
 
-    `then` is called only if that one is prepared, which it never is inside a transaction.
+    `then` is called only if that one is prepared, and commits by itself.
     """
     wrapper = connection()
     try:

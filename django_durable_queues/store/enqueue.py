@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from . import db, matching, tickets
-from .db import NEXT_POSITION, NOW, WORKFLOW, Statement
+from .sql import NEXT_POSITION, NOW, WORKFLOW, Row, Statement, to_json
 from .wake import SURVEY, execute_and_wake
 
 # A new workflow's name and queue, and whichever other COLUMNS and TIMES were given. JSON data.
@@ -107,9 +107,7 @@ def _add(
     return matches
 
 
-def _insert(
-    ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
-) -> list[db.Row]:
+def _insert(ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]) -> list[Row]:
     distinct = _distinct(options)
     same: Options = options[0] if len(distinct) == 1 else {}
     if len(ids) == 1:
@@ -117,10 +115,10 @@ def _insert(
     else:
         varying = {"id": "\n".join(ids), "arguments": "\n".join(arguments)}
         for name in TYPES.keys() & {name for each in distinct for name in each} - same.keys():
-            varying[name] = db.to_json([each.get(name) for each in options])
+            varying[name] = to_json([each.get(name) for each in options])
     params = same | varying
     for name in same.keys() & JSON:
-        params[name] = db.to_json(same[name])
+        params[name] = to_json(same[name])
     hints = {SURVEY if "run_at" in each else each["queue"] for each in distinct}
     return execute_and_wake(Statement(_sql(tuple(same), tuple(sorted(varying))), params), hints)
 

@@ -6,8 +6,8 @@ from operator import itemgetter
 from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from ..text import printable, shorten
-from . import db, tickets
-from .db import ENDED, FAILURE, NOW, QUEUE, REQUEST, WORKFLOW, Statement
+from . import tickets
+from .sql import ENDED, FAILURE, NOW, QUEUE, REQUEST, WORKFLOW, Statement, to_json
 
 
 class Error(NamedTuple):
@@ -135,4 +135,4 @@ def finish(worker: str | None, outcomes: Iterable[Outcome]) -> Statement:
     """
     # One process can hold two claims of a workflow if it outlived its lease. The later one counts.
     by_id = {outcome["id"]: outcome for outcome in sorted(outcomes, key=itemgetter("claim"))}
-    return Statement(FINISH, {"worker": worker, "outcomes": db.to_json([*by_id.values()])})
+    return Statement(FINISH, {"worker": worker, "outcomes": to_json([*by_id.values()])})

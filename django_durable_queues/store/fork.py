@@ -9,8 +9,8 @@ from ..models import Event, Step, WorkflowStatus
 from ..text import suggest
 from . import db
 from .checkpoints import COLUMNS
-from .db import EVENT, STEP, STREAM_ITEM, WORKFLOW
 from .enqueue import insert
+from .sql import EVENT, STEP, STREAM_ITEM, WORKFLOW
 from .timeline import timeline
 from .waits import watch
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import db, tickets
-from .db import NOW, REQUEST, WORKFLOW
+from .sql import NOW, REQUEST, WORKFLOW, to_json
 
 
 class New(NamedTuple):
@@ -65,7 +65,7 @@ def _keys(rows: Sequence[New], option: str) -> dict[str, str]:
         {"id": id, "names": [given["name"], *given.get("aliases", ())], "key": given[option]}
         for id, given, _ in sorted(rows, key=lambda new: (new.options["name"], new.options[option]))
     ]
-    return {"keys": db.to_json(keys)}
+    return {"keys": to_json(keys)}
 
 
 def _duplicates(rows: Sequence[New]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from . import db
-from .db import ENDED, EVENT, MESSAGE, NOW, REQUEST, STREAM_ITEM, WORKFLOW, Statement
+from .sql import ENDED, EVENT, MESSAGE, NOW, REQUEST, STREAM_ITEM, WORKFLOW, Statement, to_json
 from .status import STATE
 from .wake import CHANGED, execute_and_wake, wake
 
@@ -105,6 +105,6 @@ def streams(cursors: Collection[Cursor]) -> dict[Cursor, Reading]:
 
 
 def _read(table: str, cursors: Collection[Cursor]) -> dict[Cursor, Reading]:
-    asked = db.to_json([cursor._asdict() for cursor in cursors])
+    asked = to_json([cursor._asdict() for cursor in cursors])
     rows = db.execute(READ.format(table=table), {"asked": asked}, prepare=True)
     return {Cursor(*row[:3]): Reading(row[3], row[4] or []) for row in rows}

@@ -17,7 +17,7 @@ from django.db.models import Exists, F
 from ..limits import Limits
 from ..models import Queue, Worker, WorkflowStatus
 from . import bulk, clock, db, queues, tickets
-from .db import SCHEDULE, TICKET, WORKFLOW
+from .sql import SCHEDULE, TICKET, WORKFLOW
 from .wake import SURVEY, wake
 
 RECHECK = 0.05

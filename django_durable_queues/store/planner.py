@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from . import db
+from .sql import to_json
 
 SWAP = """
 SELECT key, current_setting(key), set_config(key, value, true) FROM json_each_text(%(settings)s)"""
@@ -21,7 +22,7 @@ def without(*settings: str) -> Iterator[None]:
 
 
 def _swap(settings: dict[str, str]) -> dict[str, str]:
-    rows = db.execute(SWAP, {"settings": db.to_json(settings)}, prepare=True)
+    rows = db.execute(SWAP, {"settings": to_json(settings)}, prepare=True)
     return {name: old for name, old, _ in rows}
 
 

@@ -1,16 +1,17 @@
 """Preparing the statements that a Django connection keeps repeating, which Django never does."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import psycopg
+from psycopg import generators
 from psycopg.errors import InvalidSqlStatementName
 from psycopg.pq import TransactionStatus
 
 from .pipeline import Pipeline
-from .sql import Row, Statement
+from .sql import BEGIN, Row, Statement
 
 # May give a statement to follow in the same round trip, as a transaction whose failure is ignored.
 Then = Callable[[], Statement | None] | None
@@ -21,6 +22,7 @@ WORTHWHILE_AFTER = 10
 _uses: WeakKeyDictionary[psycopg.Connection[Any], int] = WeakKeyDictionary()
 # None for a connection that cannot keep statements.
 _pipelines: WeakKeyDictionary[psycopg.Connection[Any], Pipeline | None] = WeakKeyDictionary()
+_in_own_transaction: WeakSet[psycopg.Connection[Any]] = WeakSet()
 
 # A plan outlives the statistics that it was made from, which may say that a queue's table is tiny.
 BY_INDEX = Statement(
@@ -35,6 +37,9 @@ def is_pooled(raw: psycopg.Connection[Any]) -> bool:
 
 def assign(raw: psycopg.Connection[Any], pipeline: Pipeline | None) -> None:
     _pipelines[raw] = pipeline
+    if pipeline:
+        pipeline.send([Statement(BEGIN, {}), Statement("COMMIT", {})])
+        pipeline.receive()
 
 
 def pipeline_of(wrapper: Any) -> Pipeline | None:
@@ -45,7 +50,8 @@ def pipeline_of(wrapper: Any) -> Pipeline | None:
     if wrapper.health_check_enabled and not wrapper.health_check_done:
         return None
     # The project may have discarded the statement, and finding that out would end a transaction.
-    if not wrapper.autocommit or raw.pgconn.transaction_status != TransactionStatus.IDLE:
+    is_idle = wrapper.autocommit and raw.pgconn.transaction_status == TransactionStatus.IDLE
+    if not (is_idle or (raw in _in_own_transaction and not wrapper.needs_rollback)):
         return None
     if raw in _pipelines:
         return None if raw.pgconn.pipeline_status else _pipelines[raw]
@@ -54,6 +60,26 @@ def pipeline_of(wrapper: Any) -> Pipeline | None:
         with wrapper.wrap_database_errors:
             assign(raw, None if _discards(wrapper) or is_pooled(raw) else Pipeline(raw))
     return None
+
+
+@contextmanager
+def own_transaction(wrapper: Any, pipeline: Pipeline | None) -> Iterator[None]:
+    """Begin one at READ COMMITTED, in place of psycopg, so that it costs no further round trip.
+
+    A prepared BEGIN that still works shows that the other statements are there too.
+    """
+    raw = wrapper.connection
+    if not pipeline or execute(wrapper, pipeline, Statement(BEGIN, {}), None) is None:
+        with wrapper.wrap_database_errors:
+            # A connection of our own may have a longer one.
+            raw.pgconn.send_query(getattr(wrapper, "begin", BEGIN).encode())
+            raw.wait(generators.execute(raw.pgconn))
+    else:
+        _in_own_transaction.add(raw)
+    try:
+        yield
+    finally:
+        _in_own_transaction.discard(raw)
 
 
 def _discards(wrapper: Any) -> bool:
@@ -69,7 +95,7 @@ def execute(wrapper: Any, pipeline: Pipeline, statement: Statement, then: Then) 
     try:
         with wrapper.wrap_database_errors, raw.lock:
             pipeline.send([BY_INDEX, statement] if "WHERE" in statement.sql else [statement])
-            if then and (following := then()):
+            if wrapper.autocommit and then and (following := then()):
                 pipeline.send([following])
             try:
                 rows: list[Row] | None = pipeline.receive()[-1]

@@ -1,7 +1,7 @@
 """Moving workflows whose time has come into the line."""
 
 from . import tickets
-from .db import NEXT_POSITION, NOW, WORKFLOW, Statement
+from .sql import NEXT_POSITION, NOW, WORKFLOW, Statement
 
 BATCH = 1000
 

@@ -9,11 +9,25 @@ from django.db.models.functions import Cast, Now
 from .. import conf
 from ..models import WorkflowStatus
 from . import db
-from .db import WORKFLOW
 from .planner import any_of, by_index
+from .sql import (
+    ENDED,
+    EVENT,
+    FAILURE,
+    MESSAGE,
+    NOW,
+    QUEUE,
+    START,
+    STEP,
+    STREAM_ITEM,
+    TICKET,
+    WAIT,
+    WORKFLOW,
+    to_json,
+)
 
 BATCH = 2000
-BELONGINGS = (db.FAILURE, db.STEP, db.WAIT, db.MESSAGE, db.EVENT, db.STREAM_ITEM)
+BELONGINGS = (FAILURE, STEP, WAIT, MESSAGE, EVENT, STREAM_ITEM)
 
 # A failed or cancelled workflow may be retried, and would then read these results again. Watchers
 # can form a circle, so a cancelled one keeps only its children.
@@ -24,7 +38,7 @@ NEEDED = f"""
    AND other.state || '' <> 'succeeded'
    AND (other.state <> 'cancelled' OR other.id = {WORKFLOW}.parent_id) LIMIT 1) IS NOT NULL
 OR (SELECT true FROM {WORKFLOW} other
-    WHERE other.parent_id = {WORKFLOW}.id AND other.state || '' NOT IN {db.ENDED}
+    WHERE other.parent_id = {WORKFLOW}.id AND other.state || '' NOT IN {ENDED}
     LIMIT 1) IS NOT NULL
 """
 
@@ -44,10 +58,10 @@ def _deleting(table: str, where: str) -> str:
     SELECT count(*) FROM deleted"""
 
 
-OLD_STARTS = _deleting(db.START, f"expires_at < {db.NOW}")
+OLD_STARTS = _deleting(START, f"expires_at < {NOW}")
 # A queue that is partitioned again is given its tickets afresh.
 IDLE_TICKETS = _deleting(
-    db.TICKET, f"queue = ANY(ARRAY(SELECT name FROM {db.QUEUE} WHERE NOT declared ? 'partitioned'))"
+    TICKET, f"queue = ANY(ARRAY(SELECT name FROM {QUEUE} WHERE NOT declared ? 'partitioned'))"
 )
 
 
@@ -77,5 +91,5 @@ def delete(ended: QuerySet[WorkflowStatus]) -> int:
     with by_index():
         locked = ended.select_for_update(skip_locked=True, of=["self"])
         if ids := list(locked.values_list(Cast("id", TextField()), flat=True)[:BATCH]):
-            db.execute(DELETE, {"ids": db.to_json(ids)}, prepare=True)
+            db.execute(DELETE, {"ids": to_json(ids)}, prepare=True)
     return len(ids)

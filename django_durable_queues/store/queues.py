@@ -13,17 +13,18 @@ from ..limits import Limits, to_stored
 from ..models import Queue, Worker
 from ..models.queue import FOREVER
 from . import db, tickets
+from .sql import QUEUE, to_json
 from .wake import SURVEY, wake
 
 # An update that changes nothing locks the row, and in the order that a claim does.
 LOCK = f"""
-INSERT INTO {db.QUEUE} AS old (name, declared, overrides, workers, version)
+INSERT INTO {QUEUE} AS old (name, declared, overrides, workers, version)
 SELECT key, value, '{{}}', 0, 1 FROM jsonb_each(%(declared)s) ORDER BY key
 ON CONFLICT (name) DO UPDATE SET version = old.version
 RETURNING name, declared::text, overrides::text, workers
 """
 SAVE = f"""
-UPDATE {db.QUEUE} old
+UPDATE {QUEUE} old
 SET declared = new.declared, overrides = new.overrides, workers = new.workers, version = version + 1
 FROM json_to_recordset(%(queues)s) new(name text, declared jsonb, overrides jsonb, workers int)
 WHERE old.name = new.name
@@ -40,7 +41,7 @@ def get(name: str, declared: Mapping[str, Limits]) -> Queue:
 def _changing(declared: Mapping[str, dict[str, Any]]) -> Iterator[list[Queue]]:
     """Lock these queues' rows, made with the given declarations if need be, and then save them."""
     with db.atomic():
-        rows = db.execute(LOCK, {"declared": db.to_json(declared)}, prepare=True)
+        rows = db.execute(LOCK, {"declared": to_json(declared)}, prepare=True)
         queues = [
             Queue(name=name, declared=json.loads(own), overrides=json.loads(put), workers=workers)
             for name, own, put, workers in rows
@@ -51,7 +52,7 @@ def _changing(declared: Mapping[str, dict[str, Any]]) -> Iterator[list[Queue]]:
             if queue.limits.partitioned and _key_limits(queue.limits) != old:
                 tickets.reissue(queue.name)
         saved = [{field: getattr(queue, field) for field in FIELDS} for queue in queues]
-        db.execute(SAVE, {"queues": db.to_json(saved)}, prepare=True)
+        db.execute(SAVE, {"queues": to_json(saved)}, prepare=True)
         wake([SURVEY])
 
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from . import db, tickets
 from .cancel import apply_cancels
-from .db import NEXT_POSITION, NOW, REQUEST, WORKFLOW
 from .planner import any_of, by_index
+from .sql import NEXT_POSITION, NOW, REQUEST, WORKFLOW, to_json
 from .status import STATE
 from .wake import wake
 
@@ -40,7 +40,7 @@ SELECT queue FROM retried
 
 def retry(ids: Collection[str]) -> int:
     """Enqueue the failed and cancelled workflows among these, and return how many there are."""
-    params = {"ids": db.to_json([*ids])}
+    params = {"ids": to_json([*ids])}
     with by_index():
         # A cancel that came first must not be applied after this.
         if asked := db.execute(BEING_CANCELLED, params, prepare=True):

@@ -17,6 +17,7 @@ from ..cron import Cron
 from ..models import ENDED, Schedule, Worker, WorkflowStatus
 from . import clock, db
 from .enqueue import insert
+from .sql import SCHEDULE, Statement, to_json
 from .wake import SURVEY, execute_and_wake
 
 logger = logging.getLogger("django_durable_queues")
@@ -26,7 +27,7 @@ BATCH = 100
 LATE = timedelta(minutes=1)
 
 PUT = f"""
-INSERT INTO {db.SCHEDULE} AS old
+INSERT INTO {SCHEDULE} AS old
     (name, cron, timezone, catch_up, overlap, options, arguments, declared, next_at)
 VALUES (%(name)s, %(cron)s, %(timezone)s, %(catch_up)s, %(overlap)s, %(options)s, %(arguments)s,
     %(declared)s, %(next_at)s)
@@ -37,7 +38,7 @@ ON CONFLICT (name) DO UPDATE SET
     next_at = CASE WHEN (old.cron, old.timezone) = (excluded.cron, excluded.timezone)
         THEN old.next_at ELSE excluded.next_at END
 """
-DELETE = f"DELETE FROM {db.SCHEDULE} WHERE name = %(name)s RETURNING true"
+DELETE = f"DELETE FROM {SCHEDULE} WHERE name = %(name)s RETURNING true"
 
 
 class Definition(TypedDict):
@@ -55,11 +56,11 @@ def put(name: str, definition: Definition, declared: bool) -> None:
     params = {
         **definition,
         "name": name,
-        "options": db.to_json(definition["options"]),
+        "options": to_json(definition["options"]),
         "declared": declared,
         "next_at": next(cron.after(clock.aware(clock.now()))),
     }
-    execute_and_wake(db.Statement(PUT, params), [SURVEY])
+    execute_and_wake(Statement(PUT, params), [SURVEY])
 
 
 def delete(name: str) -> bool:
@@ -68,7 +69,7 @@ def delete(name: str) -> bool:
 
 def redeclare() -> None:
     """Follow the live workers' code, and the newest one's where they differ."""
-    db.execute("SELECT pg_advisory_xact_lock(%(table)s::regclass::int, 0)", {"table": db.SCHEDULE})
+    db.execute("SELECT pg_advisory_xact_lock(%(table)s::regclass::int, 0)", {"table": SCHEDULE})
     declared: dict[str, Definition] = {}
     for (each,) in Worker.objects.order_by("started_at").values_list("schedules"):
         declared |= each

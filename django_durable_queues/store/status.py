@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from . import db
-from .db import ENDED, FAILURE, NOW, REQUEST, WORKFLOW
+from .sql import ENDED, FAILURE, NOW, REQUEST, WORKFLOW
 
 # A cancel or an expiry counts at once, though the row is changed a little later.
 STATE = f"""CASE

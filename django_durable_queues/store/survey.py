@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from . import db
-from .db import NOW, QUEUE, REQUEST, SCHEDULE, WORKER, WORKFLOW, Statement
+from .sql import NOW, QUEUE, REQUEST, SCHEDULE, WORKER, WORKFLOW, Statement, to_json
 
 
 class Survey(NamedTuple):
@@ -66,5 +65,5 @@ SELECT EXISTS (SELECT FROM {WORKER} WHERE id = %(worker)s),
 
 
 def survey(worker: str, running: list[str], queues: Sequence[str]) -> Statement:
-    params = {"worker": worker, "running": db.to_json(running), "queues": db.to_json(queues)}
+    params = {"worker": worker, "running": to_json(running), "queues": to_json(queues)}
     return Statement(SURVEY, params)

@@ -13,7 +13,7 @@ from django.db.models.functions import Now
 
 from ..models import Worker
 from . import db
-from .db import NOW, WORKER, Statement
+from .sql import NOW, WORKER, Statement
 
 WORKER_ID = "00000000-0000-4000-8000-000000000000"
 # Longer than a test. Not endless, so that real workers reap the row that a shell leaves behind.

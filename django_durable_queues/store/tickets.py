@@ -4,7 +4,7 @@ Whatever may let a key's workflow start adds one in the same transaction.
 """
 
 from . import db
-from .db import TICKET, WORKFLOW
+from .sql import TICKET, WORKFLOW
 
 
 def issue(rows: str) -> str:

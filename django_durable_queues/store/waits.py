@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from . import db, tickets
 from .checkpoints import HELD
-from .db import ENDED, EVENT, MESSAGE, NOW, QUEUE, REQUEST, WAIT, WORKFLOW, Statement
+from .sql import ENDED, EVENT, MESSAGE, NOW, QUEUE, REQUEST, WAIT, WORKFLOW, Statement, to_json
 
 BATCH = 1000
 
@@ -101,7 +101,7 @@ FROM {WORKFLOW} me, {WORKFLOW} target WHERE me.id = %(id)s AND target.id = ANY(%
 def suspend(waits: Iterable[tuple[str, int, list[Group]]]) -> Statement:
     """Replace what each (id, claim) waits for. Goes just before the finish that makes it wait."""
     rows = [{"workflow": id, "claim": claim, "groups": groups} for id, claim, groups in waits]
-    return Statement(SUSPEND, {"waits": db.to_json(rows)})
+    return Statement(SUSPEND, {"waits": to_json(rows)})
 
 
 def resolve() -> list[Statement]:

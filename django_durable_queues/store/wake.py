@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import partial
 
 from . import db
-from .db import Row, Statement
+from .sql import Row, Statement, to_json
 
 CHANNEL = "durable_queues"
 # The hint for news other than ready work: a cancel, a new due time, changed limits.
@@ -50,4 +50,4 @@ def _notify(hints: Collection[str]) -> Statement | None:
     if not (due := _due(hints)):
         return None
     _last_sent.update(dict.fromkeys(due, time.monotonic()))
-    return Statement(NOTIFY, {"hints": db.to_json(due)})
+    return Statement(NOTIFY, {"hints": to_json(due)})

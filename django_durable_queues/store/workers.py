@@ -11,9 +11,9 @@ from .. import conf
 from ..models import Step, Worker, WorkflowStatus
 from . import db, schedules
 from .connections import sessions
-from .db import Statement
 from .finish import Outcome, again, crashed, finish
 from .queues import redeclare
+from .sql import NOW, WORKER, Statement, to_json
 
 
 class Recovered(NamedTuple):
@@ -56,10 +56,10 @@ def release_unknown(worker: str, known: Container[tuple[str, int]]) -> set[tuple
 def renew(workers: Collection[str], memory: Mapping[str, int] | None = None) -> set[str]:
     """Extend leases on the database's clock, and return the workers that still had one."""
     sql = f"""
-        UPDATE {db.WORKER} SET heartbeat_at = {db.NOW}, lease_expires_at = {db.NOW} + %(lease)s,
+        UPDATE {WORKER} SET heartbeat_at = {NOW}, lease_expires_at = {NOW} + %(lease)s,
             memory = coalesce((%(memory)s::jsonb -> id::text)::bigint, memory)
         WHERE id = ANY(%(ids)s::uuid[]) RETURNING id::text"""
-    params = {"ids": list(workers), "lease": _lease(), "memory": db.to_json(memory or {})}
+    params = {"ids": list(workers), "lease": _lease(), "memory": to_json(memory or {})}
     return {id for (id,) in db.execute(sql, params)}
 
 
@@ -68,9 +68,9 @@ def successors(worker: str) -> Statement:
     sql = f"""
         SELECT DISTINCT ARRAY(SELECT jsonb_object_keys(later.queues)),
             ARRAY(SELECT jsonb_object_keys(later.workflows))
-        FROM {db.WORKER} me, {db.WORKER} later
+        FROM {WORKER} me, {WORKER} later
         WHERE me.id = %(worker)s AND later.started_at > me.started_at
-            AND later.version <> me.version AND later.lease_expires_at > {db.NOW}"""
+            AND later.version <> me.version AND later.lease_expires_at > {NOW}"""
     return Statement(sql, {"worker": worker})
 
 

@@ -20,7 +20,7 @@ from ..store import cancel, db, testing
 from ..store.claim.asks import Answer, Ask, Claimed
 from ..store.claim.rates import windows
 from ..store.connections.link import Channel
-from ..store.db import Row, Statement
+from ..store.sql import Row, Statement
 from ..store.survey import Survey, survey
 from ..store.testing import WORKER_ID
 from ..worker import observers

@@ -8,7 +8,7 @@ from .. import conf
 from ..models import ENDED, Queue
 from ..store import workers
 from ..store.claim.asks import Answer, Ask
-from ..store.db import Row
+from ..store.sql import Row
 from ..store.wake import CHANGED, SURVEY, WINDOW, wake
 from . import isolation, log, watchdog
 from .due import do_due, end_waits

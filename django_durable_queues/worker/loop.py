@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from .. import conf
 from ..durable.run import Saving
 from ..store.connections.link import OUTAGE, RECONNECT_INTERVAL, Link
-from ..store.db import Row
+from ..store.sql import Row
 from ..store.survey import Survey, survey
 from ..store.wake import WINDOW
 from .clock import Clock

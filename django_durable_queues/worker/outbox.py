@@ -15,8 +15,8 @@ from ..store.claim.asks import Answer, Ask, read
 from ..store.claim.locks import locks
 from ..store.claim.statement import claim
 from ..store.connections.link import OUTAGE, Channel
-from ..store.db import Row, Statement
 from ..store.finish import Error, failed, finish
+from ..store.sql import Row, Statement
 from .execution import Execution
 
 # A checkpoint, or an execution that has its outcome.

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from django_durable_queues import arguments
 from django_durable_queues.models import ENDED, Failure, Step, Worker, WorkflowStatus
-from django_durable_queues.store.db import NEXT_POSITION
 from django_durable_queues.store.enqueue import new_ids
+from django_durable_queues.store.sql import NEXT_POSITION
 
 LOAD = "/admin/durable_queues/queue/"
 WORKFLOWS = "/admin/durable_queues/workflowstatus/"

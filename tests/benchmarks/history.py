@@ -8,8 +8,17 @@ from django.test import RequestFactory
 
 from django_durable_queues import arguments, get_handle, metrics
 from django_durable_queues.models import Queue, Worker, WorkflowStatus
-from django_durable_queues.store import db
+from django_durable_queues.store import sql
 from django_durable_queues.store.reports import samples
+from django_durable_queues.store.sql import (
+    FAILURE,
+    QUEUE,
+    SCHEDULE,
+    STEP,
+    TICKET,
+    WORKER,
+    WORKFLOW,
+)
 from tests.benchmarks.pages import ADMIN, get
 
 ENDED, ENQUEUED = 5_000_000, 1_000_000
@@ -34,7 +43,7 @@ def _id(time, number):
 # Oldest first over 20 days: the ended ones, and then a backlog of which half is on the queue with
 # keys. A tenth of that is under one key.
 WORKFLOWS = f"""
-INSERT INTO {db.WORKFLOW} (id, name, queue, state, arguments, partition_key, idempotency_key,
+INSERT INTO {WORKFLOW} (id, name, queue, state, arguments, partition_key, idempotency_key,
     labels, worker_id, position, created_at, due_at, started_at, finished_at)
 SELECT {_id("at", "n")}, 'shop.job' || n / 100 %% {NAMES}, 'queue' || queue, state, %(arguments)s,
     CASE WHEN queue = 0 THEN 'key' || CASE WHEN n %% 20 = 0 THEN 0 ELSE n / 3 %% {KEYS} END END,
@@ -44,7 +53,7 @@ SELECT {_id("at", "n")}, 'shop.job' || n / 100 %% {NAMES}, 'queue' || queue, sta
     n - %(size)s, at,
     CASE WHEN state IN ('delayed', 'waiting') THEN at + interval '30 days' ELSE at END,
     CASE WHEN state <> 'enqueued' THEN at + interval '1 s' END,
-    CASE WHEN state IN {db.ENDED} THEN at + (1000 + n %% 997) * interval '1 ms' END
+    CASE WHEN state IN {sql.ENDED} THEN at + (1000 + n %% 997) * interval '1 ms' END
 FROM generate_series(1, %(size)s) n, LATERAL (SELECT
     now() - interval '1 min' - (1 - n::float8 / %(size)s) * interval '20 days' AS at,
     CASE WHEN n > %(begun)s THEN 'enqueued'
@@ -56,24 +65,24 @@ FROM generate_series(1, %(size)s) n, LATERAL (SELECT
 """
 
 FAILURES = f"""
-INSERT INTO {db.FAILURE} (workflow_id, attempt, error_type, message, traceback)
+INSERT INTO {FAILURE} (workflow_id, attempt, error_type, message, traceback)
 SELECT id, 1, 'Error' || abs(position) % 7, 'About ' || id, repeat('A line of traceback. ', 30)
-FROM {db.WORKFLOW} WHERE state = 'failed'
+FROM {WORKFLOW} WHERE state = 'failed'
 """
 TICKETS = f"""
-INSERT INTO {db.TICKET} (queue, key) SELECT DISTINCT queue, partition_key FROM {db.WORKFLOW}
+INSERT INTO {TICKET} (queue, key) SELECT DISTINCT queue, partition_key FROM {WORKFLOW}
 WHERE state = 'enqueued' AND partition_key IS NOT NULL
 """
 FAMILY = f"""
 WITH parent AS (
-    UPDATE {db.WORKFLOW} SET name = 'shop.parent', state = 'succeeded', finished_at = started_at
-    WHERE id = (SELECT id FROM {db.WORKFLOW} ORDER BY id LIMIT 1) RETURNING id
+    UPDATE {WORKFLOW} SET name = 'shop.parent', state = 'succeeded', finished_at = started_at
+    WHERE id = (SELECT id FROM {WORKFLOW} ORDER BY id LIMIT 1) RETURNING id
 ),
 children AS (
-    UPDATE {db.WORKFLOW} SET parent_id = (TABLE parent), relation = 'child'
-    WHERE id = ANY(ARRAY(SELECT id FROM {db.WORKFLOW} ORDER BY id OFFSET 1 LIMIT {STEPS}))
+    UPDATE {WORKFLOW} SET parent_id = (TABLE parent), relation = 'child'
+    WHERE id = ANY(ARRAY(SELECT id FROM {WORKFLOW} ORDER BY id OFFSET 1 LIMIT {STEPS}))
 )
-INSERT INTO {db.STEP} (workflow_id, claim, branch, name, call, part, fingerprint, result,
+INSERT INTO {STEP} (workflow_id, claim, branch, name, call, part, fingerprint, result,
     started_at)
 SELECT id, 1, '', 'shop.step', n, 0, '', '[1,null]', now()
 FROM parent, generate_series(1, {STEPS}) n
@@ -83,17 +92,17 @@ INSERT INTO {samples.SAMPLE}
     (queue, period, at, until, seconds, backlog, oldest_wait, succeeded, failed, waited)
 SELECT queue, %(period)s, at, at, %(period)s, random() * 9999, random() * 99, random() * 999, 1, 9
 FROM generate_series(now() - %(reach)s * interval '1 s', now(), %(period)s * interval '1 s') at,
-    (SELECT name FROM {db.QUEUE} UNION ALL SELECT '') queues(queue)
+    (SELECT name FROM {QUEUE} UNION ALL SELECT '') queues(queue)
 """
 SCHEDULES = f"""
-INSERT INTO {db.SCHEDULE}
+INSERT INTO {SCHEDULE}
     (name, cron, timezone, catch_up, overlap, options, arguments, declared, next_at)
 SELECT 'report' || n, '0 0 * * *', 'UTC', 'none', 'skip', '{{"name": "shop.job0"}}', '', false,
     now() + interval '1 day'
 FROM generate_series(1, 1000) n
 """
 BACKLOG = f"""
-INSERT INTO {db.WORKFLOW} (id, name, queue, state, arguments, due_at)
+INSERT INTO {WORKFLOW} (id, name, queue, state, arguments, due_at)
 SELECT {_id("now()", "n")}, 'tests.benchmarks.bodies.noop', 'bench', 'enqueued',
     %(arguments)s, now()
 FROM generate_series(1, %(size)s) n
@@ -105,7 +114,7 @@ def fill(database, ended, enqueued):
     Queue.objects.bulk_create(Queue(name=name, declared=limits) for name, limits in queues.items())
     known = {f"shop.job{n}": {"pool": "threads", "max_recoveries": 1} for n in range(NAMES)}
     workers = database.execute(
-        f"""INSERT INTO {db.WORKER} (id, host, pid, threads, coroutines, queues, workflows,
+        f"""INSERT INTO {WORKER} (id, host, pid, threads, coroutines, queues, workflows,
             schedules, draining, lease_expires_at)
         SELECT gen_random_uuid(), 'host' || n / 4, n, 16, 20, %s, %s, '{{}}', false, '2999-01-01'
         FROM generate_series(1, {WORKERS}) n RETURNING id""",
@@ -123,12 +132,12 @@ def fill(database, ended, enqueued):
     # Building an index afterwards takes a fraction of the time.
     indexes = database.execute(
         "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = %s AND indexname ^@ 'dq_'",
-        [db.WORKFLOW],
+        [WORKFLOW],
     ).fetchall()
     database.execute(f"DROP INDEX {', '.join(name for name, _ in indexes)}")
     database.execute(WORKFLOWS, given)
-    for sql in [*(sql for _, sql in indexes), FAILURES, TICKETS, FAMILY, SCHEDULES]:
-        database.execute(sql)
+    for statement in [*(create for _, create in indexes), FAILURES, TICKETS, FAMILY, SCHEDULES]:
+        database.execute(statement)
     for reach, period in samples.PERIODS.items():
         database.execute(SAMPLES, {"reach": reach, "period": period})
     # As autovacuum would have left a history of this age.

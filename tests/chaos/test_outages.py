@@ -199,7 +199,7 @@ def test_work_goes_on_in_order_beside_an_open_transaction_which_is_named(fleet, 
     assert journal.labels("end") == list(range(30))
 
 
-def test_the_processes_of_many_suspects_load_one_after_another(fleet):
+def test_the_processes_of_many_isolated_workflows_load_one_after_another(fleet):
     handles = echo.enqueue_many([(n,) for n in range(5)])
     WorkflowStatus.objects.update(crashes=2)
     (worker,) = map(psutil.Process, fleet.start().workers)

@@ -19,6 +19,7 @@ from django.db.models.functions import Now
 from django_durable_queues import Handle
 from django_durable_queues.models import State, Worker, WorkflowStatus
 from django_durable_queues.store import db
+from django_durable_queues.store.sql import WORKER
 from tests.app.workflows.outages import stop_in
 from tests.support import journal
 from tests.support.fleet import ROOT
@@ -51,7 +52,7 @@ def write(fleet):
         table: [row for (row,) in db.execute(f"SELECT row_to_json(t) FROM {table} t")]
         for table in sorted(model._meta.db_table for model in MODELS)
     }
-    for worker in tables[db.WORKER]:
+    for worker in tables[WORKER]:
         worker["workflows"] = {stop_in.name: worker["workflows"][stop_in.name]}
     text = json.dumps({table: rows for table, rows in tables.items() if rows}, indent=1)
     FILE.write_text(text.replace(f"{ROOT}/", "") + "\n")

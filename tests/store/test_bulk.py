@@ -6,6 +6,7 @@ from django_durable_queues.models import Failure, Request, WorkflowStatus
 from django_durable_queues.store import bulk, db
 from django_durable_queues.store.cancel import apply_cancels
 from django_durable_queues.store.reports import details
+from django_durable_queues.store.sql import WORKFLOW
 from tests.admin.rows import add
 from tests.app.workflows.basic import echo
 from tests.support.claimant import Claimant, handle_in, ids
@@ -77,7 +78,7 @@ def test_delete_keeps_what_halts_a_line_or_is_still_needed():
 def rows_scanned():
     """By this connection, in a transaction, since it last reported its statistics."""
     sql = "SELECT seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = %(table)s"
-    return db.execute(sql, {"table": db.WORKFLOW})[0][0]
+    return db.execute(sql, {"table": WORKFLOW})[0][0]
 
 
 ACTS = {
@@ -96,7 +97,7 @@ def test_one_large_family_does_not_make_each_child_scan_the_table(act):
         Request.objects.bulk_create(
             Request(workflow_id=child.id, kind="cancel", children=True) for child in children[:20]
         )
-        db.execute(f"ANALYZE {db.WORKFLOW}")
+        db.execute(f"ANALYZE {WORKFLOW}")
         before = rows_scanned()
         assert ACTS[act](parent)
         # Less than once for each.
@@ -114,10 +115,10 @@ def test_plans_made_while_the_table_was_small_do_not_scan_it_once_it_has_grown()
     def reported():
         db.execute("SELECT pg_stat_force_next_flush()")
         sql = "SELECT seq_tup_read FROM pg_stat_user_tables WHERE relname = %(table)s"
-        return db.execute(sql, {"table": db.WORKFLOW})[0][0]
+        return db.execute(sql, {"table": WORKFLOW})[0][0]
 
     add(1)
-    db.execute(f"ANALYZE {db.WORKFLOW}")
+    db.execute(f"ANALYZE {WORKFLOW}")
     for _ in range(10):
         cancel_retry_and_delete()
     rows = add(500)

@@ -11,6 +11,7 @@ from django_durable_queues.models import Start, Ticket, WorkflowStatus
 from django_durable_queues.store import db
 from django_durable_queues.store.finish import again
 from django_durable_queues.store.retry import retry
+from django_durable_queues.store.sql import TICKET, WORKFLOW
 from tests.app.workflows.basic import aecho, echo
 from tests.support.claimant import Claimant, ids
 from tests.support.concurrent import in_background, uncommitted, until_blocked
@@ -109,7 +110,7 @@ def test_a_claim_does_not_read_the_backlog_of_a_key_that_must_wait(
     fill(["big"])
     small = fill(["small"], aecho)
     if analyzed:
-        db.execute(f"ANALYZE {db.WORKFLOW}, {db.TICKET}")
+        db.execute(f"ANALYZE {WORKFLOW}, {TICKET}")
     db.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")
     before = rows_read()
     assert ids(take(worker, 5, threads=threads)) == ids(small)

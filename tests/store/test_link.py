@@ -7,7 +7,7 @@ from django.db import DataError, connections, transaction
 
 from django_durable_queues.store import db
 from django_durable_queues.store.connections.link import OUTAGE, Link
-from django_durable_queues.store.db import Statement
+from django_durable_queues.store.sql import Statement
 from tests.app.workflows.basic import limited, work
 from tests.deploy.conftest import sql
 from tests.support import journal

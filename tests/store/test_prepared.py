@@ -11,6 +11,7 @@ from django.db import DataError, OperationalError, connection, transaction
 
 from django_durable_queues.models import WorkflowStatus
 from django_durable_queues.store import db, prepared, wake
+from django_durable_queues.store.sql import Statement
 from tests.app.workflows.basic import echo
 from tests.support.concurrent import elsewhere, in_background, uncommitted, until_blocked
 from tests.support.journal import until
@@ -46,7 +47,7 @@ def hints(cluster, monkeypatch):
 
 
 def divide(n):
-    return db.execute(DIVIDE, {"n": n}, prepare=True, then=lambda: db.Statement("SELECT 0", {}))
+    return db.execute(DIVIDE, {"n": n}, prepare=True, then=lambda: Statement("SELECT 0", {}))
 
 
 def test_an_enqueue_commits_and_sends_one_hint(hints):
@@ -97,6 +98,14 @@ def test_discarded_statements_cost_no_transaction():
         assert echo.enqueue().status() == "enqueued"
     assert echo.enqueue().status() == "enqueued"
     assert WorkflowStatus.objects.count() == 3
+
+
+def test_discarded_statements_fail_no_transaction_of_this_package():
+    first, second = echo.enqueue(), echo.enqueue()
+    assert first.cancel()
+    db.execute("DISCARD ALL")
+    assert second.cancel()
+    assert {first.status(), second.status()} == {"cancelled"}
 
 
 def test_a_plan_that_was_made_for_a_tiny_table_does_not_scan_it():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...limits import Limits
-from ..db import Row
+from ..sql import Row
 
 # The rank of each workflow name's first row in a line.
 Marks = dict[str, int]

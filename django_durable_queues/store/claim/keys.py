@@ -11,7 +11,7 @@ After the claim, each key's tickets are `used` up. One is `renewed` if the key c
 and none if only an event that brings its own ticket can unblock the key.
 """
 
-from ..db import NOW, TICKET, WORKFLOW
+from ..sql import NOW, TICKET, WORKFLOW
 from . import rates
 from .line import LINE, MARKS, POOL, SPACE, WANTED, Pick, one_of
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..db import WORKFLOW
+from ..sql import WORKFLOW
 from .claimable import claimable
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..db import QUEUE, WORKER, Statement, to_json
+from ..sql import QUEUE, WORKER, Statement, to_json
 from .asks import Ask
 
 # Whoever locks the worker's row for update knows that none of its transactions is in flight.

@@ -8,7 +8,7 @@ import json
 from functools import lru_cache
 
 from ...limits import Rate
-from ..db import NOW, START
+from ..sql import NOW, START
 
 # Whose ledger a row is in: the queue's own, or that of the `key` in scope.
 QUEUE_SCOPE = "''"

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from ...limits import Limits
 from ...quantities import MAX_COUNT
-from ..db import NOW, QUEUE, REQUEST, WORKER, WORKFLOW, Statement, to_json
+from ..sql import NOW, QUEUE, REQUEST, WORKER, WORKFLOW, Statement, to_json
 from . import keys, line, rates
 from .asks import Ask
 

@@ -15,8 +15,8 @@ from psycopg.pq import TransactionStatus
 from ... import conf
 from ...text import printable, shorten
 from .. import db, prepared, wake
-from ..db import Row, Statement
 from ..pipeline import Pipeline
+from ..sql import BEGIN, Row, Statement, to_json
 from . import sessions
 from .pooled import PooledPipeline
 
@@ -69,7 +69,7 @@ class Link(Channel):
     def __init__(self, role: str) -> None:
         config = conf.get()
         self.wrapper = connections[config.database] = sessions.separate(role)
-        self.settings = db.to_json(_server_settings(config.lease))
+        self.settings = to_json(_server_settings(config.lease))
         self.raw: psycopg.Connection[Row] | None = None
         self.pooled = False
         self.hints: set[str] = set()
@@ -85,14 +85,15 @@ class Link(Channel):
             configure = Statement(CONFIGURE, {"settings": self.settings, "local": True})
             self.pipeline: Pipeline = PooledPipeline(raw, sessions.patience(), configure)
             literally = psycopg.ClientCursor(raw).mogrify(*configure)
-            self.wrapper.begin = db.BEGIN + f"; {literally}".encode()
+            self.wrapper.begin = f"{BEGIN}; {literally}"
         else:
             self.pipeline = Pipeline(raw, sessions.patience())
             db.execute(CONFIGURE, {"settings": self.settings, "local": False})
             if listen:
                 raw.add_notify_handler(lambda notice: self.hints.add(notice.payload))
                 db.execute(f"LISTEN {wake.CHANNEL}")
-        prepared.assign(raw, None if self.pooled else self.pipeline)
+        with self.wrapper.wrap_database_errors:
+            prepared.assign(raw, None if self.pooled else self.pipeline)
         self.raw = raw
 
     def works(self) -> None:

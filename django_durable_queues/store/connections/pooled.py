@@ -11,8 +11,8 @@ import psycopg
 from psycopg.errors import InvalidSqlStatementName
 from psycopg.pq import Escaping
 
-from ..db import BEGIN, Row, Statement
 from ..pipeline import Pipeline, Query, to_query, to_texts
+from ..sql import BEGIN, Row, Statement
 
 # A missing statement is an error in the server's log, so after one it asks first for this long.
 ASK_FIRST = 1.0
@@ -38,12 +38,12 @@ class PooledPipeline(Pipeline):
         calls = list(map(self._call, queries, statements))
         if all(q.name in self.prepared for q in queries) and time.monotonic() >= self.ask_until:
             try:
-                return self._run(BEGIN, *calls, b"COMMIT")[2:-1]
+                return self._run(BEGIN.encode(), *calls, b"COMMIT")[2:-1]
             except InvalidSqlStatementName:
                 self.ask_until = time.monotonic() + ASK_FIRST
                 self._run(b"ROLLBACK")
         # The open transaction keeps the server connection that answered.
-        present = {name.encode() for (name,) in self._run(BEGIN, PREPARED)[1]}
+        present = {name.encode() for (name,) in self._run(BEGIN.encode(), PREPARED)[1]}
         missing = {b"PREPARE %s AS %s" % (q.name, q.sql) for q in queries if q.name not in present}
         self.prepared.update(query.name for query in queries)
         return self._run(*missing, *calls, b"COMMIT")[len(missing) + 1 : -1]

@@ -10,6 +10,7 @@ import psycopg
 from ... import conf
 from .. import db
 from ..pipeline import silent
+from ..sql import NOW
 
 NAME = "durable_queues"
 
@@ -19,7 +20,7 @@ END_STALLED = f"""
 SELECT pid FROM pg_stat_activity
 WHERE CASE WHEN application_name ^@ '{NAME} ' AND usename = current_user
     AND datname = current_database() AND state = 'active' AND wait_event_type = 'Client'
-    AND state_change < {db.NOW} - %(lease)s * interval '1 second' / CASE WHEN pid IN (
+    AND state_change < {NOW} - %(lease)s * interval '1 second' / CASE WHEN pid IN (
         SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock'
     ) THEN 4 ELSE 1 END
 THEN pg_terminate_backend(pid) END"""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...models import Worker
 from .. import db
-from ..db import NOW, WORKFLOW
+from ..sql import NOW, WORKFLOW
 
 # The most rows of one state that are counted. Past that, a sample of the table gives an estimate,
 # or the exact number if the table is no larger than the sample.

@@ -7,7 +7,7 @@ from uuid import UUID
 from ...models import WorkflowStatus
 from .. import db, planner
 from ..claim.line import HEADS, LINE
-from ..db import NOW, TICKET, WORKFLOW
+from ..sql import NOW, TICKET, WORKFLOW, Row
 from . import counts
 from .counts import Count
 from .listing import LARGE
@@ -132,7 +132,7 @@ def _in_order(ids: Iterable[UUID]) -> list[WorkflowStatus]:
     return [found[id] for id in ids if id in found]
 
 
-def _read(sql: str, **params: object) -> list[db.Row]:
+def _read(sql: str, **params: object) -> list[Row]:
     with planner.bounded():
         return db.execute(sql, params)
 

@@ -12,7 +12,7 @@ from django.db.models import Q
 from ...models import WorkflowStatus
 from .. import db, planner
 from ..bulk import Workflows
-from ..db import FAILURE
+from ..sql import FAILURE, WORKFLOW
 from . import counts
 
 # How many rows a filter examines at a time where no index can answer it.
@@ -72,7 +72,7 @@ def window(
     return Window(workflows.filter(older, **{f"{column}__gte": end}), None if last else end)
 
 
-FAILED = f"{db.WORKFLOW} WHERE state = 'failed'"
+FAILED = f"{WORKFLOW} WHERE state = 'failed'"
 FAILED_ENDS = f"""
 WITH RECURSIVE {counts.queues_with("failed")},
 wanted AS (SELECT queue FROM queues WHERE queue = coalesce(%(queue)s, queue))

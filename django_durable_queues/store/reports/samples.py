@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ...models import Sample
 from .. import db, planner
-from ..db import NOW, WORKFLOW
+from ..sql import NOW, WORKFLOW, to_json
 from . import counts
 
 SAMPLE = Sample._meta.db_table
@@ -143,7 +143,7 @@ def take() -> bool:
             for queue, waits in counts.oldest_waits().items()
         ]
         periods = {"periods": list(PERIODS.values())}
-        db.execute(TAKE, {"lines": db.to_json(lines), "failing": _failing(by_state), **periods})
+        db.execute(TAKE, {"lines": to_json(lines), "failing": _failing(by_state), **periods})
         db.execute(PRUNE, {"reaches": list(PERIODS), **periods})
     return True
 
@@ -153,7 +153,7 @@ def _ask(sql: str) -> bool:
 
 
 def _failing(by_state: dict[str, dict[str, counts.Count]]) -> str:
-    return db.to_json([queue for queue, states in by_state.items() if "failed" in states])
+    return to_json([queue for queue, states in by_state.items() if "failed" in states])
 
 
 def throughput(by_state: dict[str, dict[str, counts.Count]]) -> dict[str, float]:

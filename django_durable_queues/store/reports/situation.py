@@ -10,7 +10,7 @@ from ...models import ENDED
 from .. import db, planner, queues
 from ..claim import keys, line, rates
 from ..claim.statement import EVERYWHERE, ON_HOST, UNPAUSED
-from ..db import FAILURE, NOW, QUEUE, WAIT, WORKER, WORKFLOW
+from ..sql import FAILURE, NOW, QUEUE, WAIT, WORKER, WORKFLOW
 from ..status import STATE
 
 # The most workflows ahead of it that are counted, and the most waits that are read.

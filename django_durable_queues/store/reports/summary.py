@@ -8,6 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from .. import db
+from ..sql import WORKFLOW
 from ..status import STATE
 
 
@@ -30,7 +31,7 @@ class Summary(NamedTuple):
     finished_at: datetime | None
 
 
-SUMMARY = f"SELECT {STATE}, {', '.join(Summary._fields[1:])} FROM {db.WORKFLOW} w WHERE id = %(id)s"
+SUMMARY = f"SELECT {STATE}, {', '.join(Summary._fields[1:])} FROM {WORKFLOW} w WHERE id = %(id)s"
 
 
 def summary(id: str) -> Summary | None:

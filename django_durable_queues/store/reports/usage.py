@@ -11,7 +11,7 @@ from ...limits import Limits, Rate
 from ...models import Worker
 from .. import db
 from ..claim.rates import windows
-from ..db import NOW, START, TICKET, WORKFLOW
+from ..sql import NOW, START, TICKET, WORKFLOW, to_json
 from . import counts
 
 MAX_KEYS = 1000
@@ -76,10 +76,10 @@ class Meter:
             for queue, each in limits.items()
             for window in json.loads(windows(each.rate_limit))
         ]
-        for queue, used in db.execute(STARTS, {"windows": db.to_json(asked)}) if asked else ():
+        for queue, used in db.execute(STARTS, {"windows": to_json(asked)}) if asked else ():
             self.starts[queue].append(used)
         if sizes := {q: one.partition_concurrency for q, one in limits.items() if one.partitioned}:
-            self.keys = {q: rest for q, *rest in db.execute(KEYS, {"sizes": db.to_json(sizes)})}
+            self.keys = {q: rest for q, *rest in db.execute(KEYS, {"sizes": to_json(sizes)})}
 
     def able(self, queue: str, names: Collection[str]) -> list[Worker]:
         """The queue's workers that can run any of these workflows."""

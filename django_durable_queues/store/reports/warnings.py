@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 from ... import readable
 from ...text import printable
 from .. import db
-from ..db import NOW, WORKFLOW
+from ..sql import NOW, WORKFLOW
 from .load import Load
 
 MAX_NAMED = 5
