@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from django.apps import apps
@@ -111,7 +110,7 @@ def _check_context() -> Iterator[CheckMessage]:
 
 
 def _task_backends() -> dict[str, Any]:
-    """The entries of TASKS that name this package. Before Django 6.0 it may mean anything."""
+    """The entries of TASKS that name this package. An older project may have a TASKS of its own."""
     tasks = getattr(settings, "TASKS", None)
     return {
         alias: each
@@ -126,10 +125,7 @@ def check_task_backends(**kwargs: Any) -> list[Error]:
     """What keeps a backend from being made. One that is made checks itself."""
     errors = []
     for alias, params in _task_backends().items():
-        if not find_spec("django.tasks"):
-            problem = "needs django.tasks, which came with Django 6.0"
-            hint = 'Run: pip install "django>=6.0". On Django 5.2, use @workflow.'
-        elif not isinstance(params, dict):
+        if not isinstance(params, dict):
             problem, hint = "must be a dict", f"Write: TASKS = {EXAMPLE}"
         elif (path := params["BACKEND"]) != BACKEND:
             problem, hint = f"names {path!r}, which is not a backend", f"Use {BACKEND!r}."

@@ -78,7 +78,7 @@ def _tidy(line: str) -> str:
 def _zone(name: str) -> str:
     try:
         return str(ZoneInfo(name))
-    except (LookupError, ValueError, OSError):
+    except LookupError, ValueError, OSError:
         zones = {zone.lower(): zone for zone in available_timezones()}
         if (spelled := name.lower().replace(" ", "_")) in zones:
             return zones[spelled]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 
 from django.apps import apps
 from django.conf import settings
@@ -15,10 +14,9 @@ from django.utils.module_loading import autodiscover_modules
 
 def import_usual() -> None:
     """Import the modules where declarations usually are."""
-    if find_spec("django.tasks"):
-        # A backend implies its queues when it is made. Django's own check reports a wrong path.
-        with suppress(ImproperlyConfigured):
-            import_module("django.tasks").task_backends.all()
+    # A backend implies its queues when it is made. Django's own check reports a wrong path.
+    with suppress(ImproperlyConfigured):
+        import_module("django.tasks").task_backends.all()
     _import_from(*apps.app_configs)
     if getattr(settings, "ROOT_URLCONF", None):
         get_resolver().url_patterns  # noqa: B018

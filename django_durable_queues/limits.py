@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from django.utils.translation import gettext as _
 
@@ -32,7 +32,7 @@ class Rate:
         return f"{self.limit}/{self.per:g}s"
 
 
-Rates: TypeAlias = Rate | Iterable[Rate]
+type Rates = Rate | Iterable[Rate]
 
 
 def to_rates(value: object, what: str) -> tuple[Rate, ...]:

@@ -1,12 +1,11 @@
 """Checking the counts, durations and moments that code passes."""
 
 from datetime import datetime, timedelta
-from typing import TypeAlias
 
 from django.conf import settings
 from django.utils import timezone
 
-Duration: TypeAlias = float | timedelta
+type Duration = float | timedelta
 
 MAX_COUNT = 2**31 - 1
 MAX_SECONDS = timedelta(days=365_000).total_seconds()

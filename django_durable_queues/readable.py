@@ -53,5 +53,5 @@ def _python(value: object) -> str:
 def _decoded(stored: str, show: Callable[[], str]) -> str | None:
     try:
         return show() if len(stored) <= MAX_DECODED else None
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         return None

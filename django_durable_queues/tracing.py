@@ -59,7 +59,7 @@ def _span(name: str, **options: Any) -> Iterator[trace.Span]:
     ) as span:
         try:
             yield span
-        except (CancelledError, Retry):
+        except CancelledError, Retry:
             raise
         except BaseException as error:
             # It calls str(error), and the failure of that must not replace the error.

@@ -1,6 +1,5 @@
 """What `manage.py check` says."""
 
-from importlib.util import find_spec
 from types import SimpleNamespace
 
 import psycopg
@@ -116,7 +115,7 @@ def test_a_task_backend_that_cannot_be_made_is_named(settings, tasks, cause):
     checks.register()
     ((id, message),) = problems()
     assert id == "durable_queues.E010"
-    assert (cause if find_spec("django.tasks") else "Django 6.0") in message
+    assert cause in message
 
 
 @pytest.mark.parametrize("tasks", [["shop.jobs.nightly"], {"nightly": 3}, None])

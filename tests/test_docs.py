@@ -21,7 +21,6 @@ line of its own is a `python` block that readers do not see. Use it for stand-in
 
 These comments apply to their whole project:
 
-    <!-- test: needs django.tasks -->    skip it where that module is missing
     <!-- test: continues README.md -->   start with that page's blocks
     <!-- test: with workers -->          run `runworkers` meanwhile; it sees only what is in files
     <!-- test: new project -->           what follows gets its own project, at a second's cost
@@ -35,7 +34,6 @@ import os
 import re
 import subprocess
 import sys
-from importlib.util import find_spec
 from uuid import uuid4
 
 import pytest
@@ -88,8 +86,6 @@ def database_url(cluster, migrated):
 
 @pytest.mark.parametrize("project", PROJECTS, ids=lambda project: project.name)
 def test_the_examples_run(project, database_url, tmp_path):
-    if missing := [module for module in project.needs if not find_spec(module)]:
-        pytest.skip(f"needs {missing[0]}")
     play(project, tmp_path, database_url)
 
 

@@ -41,7 +41,7 @@ def _step(request: HttpRequest) -> str:
 
 
 def _on_list(action: Action) -> Any:
-    def act(self: "WorkflowActions", request: HttpRequest, rows: Any) -> HttpResponse | None:
+    def act(self: WorkflowActions, request: HttpRequest, rows: Any) -> HttpResponse | None:
         return self.act_on_selection(action, request, rows)
 
     act.__name__ = f"{action.verb}_selected"

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from django.conf import settings
 from django.utils import timezone
@@ -14,8 +14,6 @@ from ..durable.operation import Operation, refuse_in_transaction
 from ..durable.run import Run, in_body, scope
 from ..store.checkpoints import PATCHED
 from ..text import to_key
-
-T = TypeVar("T")
 
 
 class Current(Protocol):
@@ -44,7 +42,7 @@ def running(what: str) -> Run:
     raise RuntimeError(f"{what} works only inside a workflow that a worker is running.")
 
 
-async def _recorded(io: Blocking, name: str, make: Callable[[], T], key: str | None = None) -> T:
+async def _recorded[T](io: Blocking, name: str, make: Callable[[], T], key: str | None = None) -> T:
     if (here := in_body()) is None:
         return make()
     refuse_in_transaction(here.run, f"{name[1:]}()")

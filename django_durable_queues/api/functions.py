@@ -1,6 +1,7 @@
 """The options, names and signatures of the functions that users decorate."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypedDict
@@ -51,10 +52,15 @@ def names_of(
     return names
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """An annotation may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 @lru_cache(maxsize=4096)
 def check_arguments(function: Callable[..., Any], count: int, keywords: tuple[str, ...]) -> None:
     """Whether arguments fit depends only on their number and keywords, so the answer is cached."""
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     try:
         signature.bind(*[None] * count, **dict.fromkeys(keywords))
     except TypeError as error:

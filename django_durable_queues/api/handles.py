@@ -6,7 +6,7 @@ In a body, all that a handle learns or does is checkpointed, and its waits hold 
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterator
 from dataclasses import astuple, dataclass, field
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from .. import values
@@ -36,9 +36,6 @@ from .sharing import to_async
 from .waits import durably, for_workflows, to_topic
 from .why import Why, explain
 
-R_co = TypeVar("R_co", covariant=True)
-T = TypeVar("T")
-
 
 class Progress(NamedTuple):
     done: float
@@ -46,7 +43,7 @@ class Progress(NamedTuple):
 
 
 @dataclass(slots=True, unsafe_hash=True)
-class Handle(Generic[R_co]):
+class Handle[R]:
     id: str
     # False if a key matched an earlier workflow, which this handle then follows.
     created: bool = field(default=False, compare=False)
@@ -73,11 +70,11 @@ class Handle(Generic[R_co]):
     async def awhy(self) -> Why:
         return await to_async(self.why)()
 
-    def result(self, timeout: Duration | None = None) -> R_co:
+    def result(self, timeout: Duration | None = None) -> R:
         """Wait for the workflow to end, then return its result or raise why it has none."""
         return drive(self._result(BLOCKING, timeout))
 
-    async def aresult(self, timeout: Duration | None = None) -> R_co:
+    async def aresult(self, timeout: Duration | None = None) -> R:
         return await self._result(AWAITING, timeout)
 
     def cancel(self, children: bool = True) -> bool:
@@ -94,12 +91,12 @@ class Handle(Generic[R_co]):
     async def aretry(self) -> bool:
         return await to_async(self.retry)()
 
-    def fork(self, from_step: int | str) -> "Handle[R_co]":
+    def fork(self, from_step: int | str) -> Handle[R]:
         """Start a copy that keeps the checkpoints before a step, given by name or number."""
         from_step = getattr(from_step, "name", from_step)
         return Handle(self._once("fork", lambda: _found(self.id, fork(self.id, from_step))), True)
 
-    async def afork(self, from_step: int | str) -> "Handle[R_co]":
+    async def afork(self, from_step: int | str) -> Handle[R]:
         return await to_async(self.fork)(from_step)
 
     def send(
@@ -168,7 +165,7 @@ class Handle(Generic[R_co]):
             for _, value in items:
                 yield values.decode(value)
 
-    def _once(self, name: str, action: Callable[[], T], *arguments: object) -> T:
+    def _once[T](self, name: str, action: Callable[[], T], *arguments: object) -> T:
         return once([f"@{name} {self.id}"], lambda: fingerprint(*arguments), action)
 
     def _state(self) -> str:
@@ -183,7 +180,7 @@ class Handle(Generic[R_co]):
         _found(self.id, reading.state)
         return reading.items
 
-    def _result(self, io: Blocking, timeout: Duration | None) -> Coroutine[Any, Any, R_co]:
+    def _result(self, io: Blocking, timeout: Duration | None) -> Coroutine[Any, Any, R]:
         condition, to_text = Condition("end", self.id), partial(result_text, self.id)
         return self._wait(io, "result", condition, endings, self.id, to_text, timeout)
 
@@ -198,7 +195,7 @@ class Handle(Generic[R_co]):
         condition = Condition("event", self.id, cursor.key)
         return self._wait(io, "get_event", condition, messages.events, cursor, to_text, timeout)
 
-    async def _wait(
+    async def _wait[T](
         self,
         io: Blocking,
         name: str,
@@ -246,7 +243,7 @@ def result_text(id: str, ending: Ending) -> str:
     return ending.result
 
 
-def _found(id: str, answer: T | None) -> T:
+def _found[T](id: str, answer: T | None) -> T:
     if answer is None:
         raise WorkflowNotFound(
             f"No workflow has the id {id}. Its enqueue may be uncommitted or rolled back, "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine, Iterable
 from functools import partial, update_wrapper
-from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar, Unpack, overload
+from typing import Any, Protocol, Unpack, overload
 
 from asgiref.sync import iscoroutinefunction
 
@@ -14,9 +14,7 @@ from .queues import WorkflowQueue
 from .retries import Backoff, Retries, RetryOn
 from .workflows import Call, Workflow, checked
 
-P = ParamSpec("P")
-R = TypeVar("R")
-Hook: TypeAlias = Workflow[[str], Any]
+type Hook = Workflow[[str], Any]
 
 
 class LocalWorkflow(Workflow[..., Any]):
@@ -66,15 +64,17 @@ class Options(CommonOptions, total=False):
 
 class Decorator(Protocol):
     @overload
-    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Workflow[P, R]: ...
+    def __call__[**P, R](
+        self, function: Callable[P, Coroutine[Any, Any, R]], /
+    ) -> Workflow[P, R]: ...
     @overload
-    def __call__(self, function: Callable[P, R], /) -> Workflow[P, R]: ...
+    def __call__[**P, R](self, function: Callable[P, R], /) -> Workflow[P, R]: ...
 
 
 @overload
-def workflow(function: Callable[P, Coroutine[Any, Any, R]], /) -> Workflow[P, R]: ...
+def workflow[**P, R](function: Callable[P, Coroutine[Any, Any, R]], /) -> Workflow[P, R]: ...
 @overload
-def workflow(function: Callable[P, R], /) -> Workflow[P, R]: ...
+def workflow[**P, R](function: Callable[P, R], /) -> Workflow[P, R]: ...
 @overload
 def workflow(**options: Unpack[Options]) -> Decorator: ...
 def workflow(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:

@@ -10,7 +10,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from django.db import InterfaceError, OperationalError, connections
 from django.db.transaction import TransactionManagementError
@@ -22,10 +22,8 @@ from ..store import db
 from ..store.connections import sessions
 from .sharing import to_async
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
 # Reads many keys at once, and leaves out those whose value is not there yet.
-Lookup: TypeAlias = Callable[[Collection[K]], Mapping[K, V]]
+type Lookup[K: Hashable, V] = Callable[[Collection[K]], Mapping[K, V]]
 
 # A waiter is looked up again after a tenth of the time that it has waited, within these bounds.
 SOONEST, LATEST = 0.001, 0.1
@@ -111,7 +109,9 @@ _poller = _Poller()
 os.register_at_fork(after_in_child=_poller.__init__)  # type: ignore[misc]
 
 
-def _look_first(lookup: Lookup[K, V], key: K, timeout: float, what: str) -> Mapping[K, V]:
+def _look_first[K: Hashable, V](
+    lookup: Lookup[K, V], key: K, timeout: float, what: str
+) -> Mapping[K, V]:
     """Inside a transaction only its own connection sees what it wrote, and waiting could hang."""
     if not db.in_transaction():
         # A connection that was opened for this look would be held for the whole wait.
@@ -131,7 +131,7 @@ def _look_first(lookup: Lookup[K, V], key: K, timeout: float, what: str) -> Mapp
     )
 
 
-async def wait(
+async def wait[K: Hashable, V](
     io: Blocking, lookup: Lookup[K, V], key: K, timeout: Duration | None, what: str
 ) -> V:
     seconds = MAX_SECONDS if timeout is None else to_timeout(timeout) or 0

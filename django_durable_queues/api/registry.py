@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -37,8 +37,6 @@ class Runnable(Named, Protocol):
     def queue(self) -> str: ...
 
 
-N = TypeVar("N", bound=Named)
-
 queues: dict[str, Limits] = {DEFAULT: Limits()}
 # By name and by each alias.
 workflows: dict[str, Runnable] = {}
@@ -66,7 +64,7 @@ def add_queue(name: str, limits: Limits) -> None:
     queues[name] = limits
 
 
-def add(table: dict[str, N], kind: str, new: N) -> None:
+def add[N: Named](table: dict[str, N], kind: str, new: N) -> None:
     """Register a function under each name. The same definition may come again, as in a reload."""
     for name in new.names:
         if name in table and _origin(table[name]) != _origin(new):

@@ -1,21 +1,18 @@
 """Enqueueing workflows whose code is in another service on the same database."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any, NoReturn, ParamSpec, TypeVar, overload
+from typing import Any, NoReturn, overload
 
 from ..text import to_name
 from . import registry
 from .queues import WorkflowQueue
 from .workflows import Workflow
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 
 def _anything(*args: Any, **kwargs: Any) -> Any: ...
 
 
-class RemoteWorkflow(Workflow[P, R]):
+class RemoteWorkflow[**P, R](Workflow[P, R]):
     """It is not among the registry's workflows, so no worker here claims it."""
 
     def __init__(self, name: str, queue: WorkflowQueue | str, signature: Callable[P, Any]) -> None:
@@ -41,11 +38,11 @@ class RemoteWorkflow(Workflow[P, R]):
 @overload
 def remote(name: str, queue: WorkflowQueue | str = ...) -> Workflow[..., Any]: ...
 @overload
-def remote(
+def remote[**P, R](
     name: str, queue: WorkflowQueue | str = ..., *, signature: Callable[P, Coroutine[Any, Any, R]]
 ) -> Workflow[P, R]: ...
 @overload
-def remote(
+def remote[**P, R](
     name: str, queue: WorkflowQueue | str = ..., *, signature: Callable[P, R]
 ) -> Workflow[P, R]: ...
 def remote(

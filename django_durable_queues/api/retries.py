@@ -4,13 +4,10 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from ..quantities import Duration, to_count, to_seconds
 
-RetryOn: TypeAlias = (
-    type[BaseException] | Sequence[type[BaseException]] | Callable[[BaseException], bool]
-)
+type RetryOn = type[BaseException] | Sequence[type[BaseException]] | Callable[[BaseException], bool]
 
 
 @dataclass(frozen=True)

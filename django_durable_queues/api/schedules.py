@@ -1,7 +1,7 @@
 """Running workflows at the times of a cron line."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ImproperlyConfigured
@@ -17,8 +17,6 @@ from .functions import check_arguments
 from .handles import Handle
 from .sharing import to_async
 from .workflows import Workflow
-
-W = TypeVar("W", bound=Workflow[..., Any])
 
 
 class Options(TypedDict, total=False):
@@ -70,7 +68,9 @@ def _define(
     return lambda: Definition(options=workflow.columns, **fixed)  # type: ignore[typeddict-item]
 
 
-def schedule(cron: str, *, name: str | None = None, **options: Unpack[Options]) -> Callable[[W], W]:
+def schedule[W: Workflow[..., Any]](
+    cron: str, *, name: str | None = None, **options: Unpack[Options]
+) -> Callable[[W], W]:
     """Enqueue the workflow below at each tick, with the scheduled time as its first argument."""
 
     def declare(workflow: W) -> W:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.db import connections
@@ -18,9 +18,6 @@ from django.db import connections
 from ..durable.run import scope
 from ..store import db
 from ..store.connections import sessions
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 SIZE = 4
 # A connection is closed after this long without a caller.
@@ -97,6 +94,6 @@ def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
 
-def to_async(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+def to_async[**P, T](function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     """As `sync_to_async`, but it opens no connection that the caller would go on holding."""
     return partial(_call, function)

@@ -9,12 +9,9 @@ from functools import cached_property, partial, update_wrapper
 from itertools import takewhile
 from typing import (
     Any,
-    Generic,
     NoReturn,
-    ParamSpec,
     Protocol,
     Self,
-    TypeVar,
     Unpack,
     overload,
 )
@@ -32,14 +29,11 @@ from ..quantities import Duration, to_time_limit
 from ..store import db
 from ..text import to_key
 from . import registry
-from .functions import CommonOptions, names_of
+from .functions import CommonOptions, names_of, signature_of
 from .retries import Backoff, Retries, RetryOn
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-class StepFunction(Generic[P, R]):
+class StepFunction[**P, R]:
     """A function whose outcome a workflow records. Outside a workflow it is a plain function."""
 
     def __init__(
@@ -57,7 +51,7 @@ class StepFunction(Generic[P, R]):
         self.names = names_of(function, "step", name, aliases)
         update_wrapper(self, function)
         self.function: Callable[..., Any] = function
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
         self.positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self.name = self.names[0]
         self.is_async = iscoroutinefunction(function)
@@ -85,7 +79,7 @@ class StepFunction(Generic[P, R]):
 
     @cached_property
     def _method_signature(self) -> inspect.Signature:
-        return inspect.signature(partial(self.function, None))
+        return signature_of(partial(self.function, None))
 
     def _with(self, **changes: object) -> Self:
         changed = object.__new__(type(self))
@@ -169,11 +163,11 @@ class Options(CommonOptions, total=False):
 
 
 class Decorator(Protocol):
-    def __call__(self, function: Callable[P, R], /) -> StepFunction[P, R]: ...
+    def __call__[**P, R](self, function: Callable[P, R], /) -> StepFunction[P, R]: ...
 
 
 @overload
-def step(function: Callable[P, R], /) -> StepFunction[P, R]: ...
+def step[**P, R](function: Callable[P, R], /) -> StepFunction[P, R]: ...
 @overload
 def step(**options: Unpack[Options]) -> Decorator: ...
 def step(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -10,14 +10,12 @@ from .. import values
 from .functions import dotted_path, to_names
 from .type_codecs import infer
 
-T = TypeVar("T")
-
 # The dotted path of the class that has each name.
 _owners: dict[str, str] = {}
 
 
 @overload
-def register_type(
+def register_type[T](
     kind: type[T],
     encode: Callable[[T], Any] | None = None,
     decode: Callable[[Any], T] | None = None,
@@ -26,14 +24,14 @@ def register_type(
     aliases: Iterable[str] = (),
 ) -> type[T]: ...
 @overload
-def register_type(
+def register_type[T](
     *,
     encode: Callable[[Any], Any] | None = None,
     decode: Callable[[Any], Any] | None = None,
     name: str | None = None,
     aliases: Iterable[str] = (),
 ) -> Callable[[type[T]], type[T]]: ...
-def register_type(
+def register_type[T](
     kind: type[T] | None = None,
     encode: Callable[[T], Any] | None = None,
     decode: Callable[[Any], T] | None = None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import TypeVar
 
 from .. import values
 from ..durable.fingerprint import fingerprint
@@ -15,10 +14,8 @@ from .body import running
 from .handles import Handle, result_text
 from .waits import durably, for_workflows
 
-R = TypeVar("R")
 
-
-async def _wait_all(
+async def _wait_all[R](
     io: Blocking, handles: Iterable[Handle[R]], timeout: Duration | None
 ) -> list[R]:
     ids = [handle.id for handle in handles]
@@ -47,16 +44,16 @@ async def _wait_all(
     return results or await io.sync(guarding(run)(read)) or []
 
 
-def wait_all(handles: Iterable[Handle[R]], timeout: Duration | None = None) -> list[R]:
+def wait_all[R](handles: Iterable[Handle[R]], timeout: Duration | None = None) -> list[R]:
     """Wait for all to end. Return their results in order, or raise the first one's error."""
     return drive(_wait_all(BLOCKING, handles, timeout))
 
 
-async def await_all(handles: Iterable[Handle[R]], timeout: Duration | None = None) -> list[R]:
+async def await_all[R](handles: Iterable[Handle[R]], timeout: Duration | None = None) -> list[R]:
     return await _wait_all(AWAITING, handles, timeout)
 
 
-async def _wait_first(
+async def _wait_first[R](
     io: Blocking, handles: Iterable[Handle[R]], timeout: Duration | None
 ) -> Handle[R]:
     by_id = {handle.id: handle for handle in handles}
@@ -72,10 +69,12 @@ async def _wait_first(
     return by_id[await durably(io, "@wait_first", what, fingerprint({*by_id}))]
 
 
-def wait_first(handles: Iterable[Handle[R]], timeout: Duration | None = None) -> Handle[R]:
+def wait_first[R](handles: Iterable[Handle[R]], timeout: Duration | None = None) -> Handle[R]:
     """Wait for any one to end, in whatever way, and return its handle."""
     return drive(_wait_first(BLOCKING, handles, timeout))
 
 
-async def await_first(handles: Iterable[Handle[R]], timeout: Duration | None = None) -> Handle[R]:
+async def await_first[R](
+    handles: Iterable[Handle[R]], timeout: Duration | None = None
+) -> Handle[R]:
     return await _wait_first(AWAITING, handles, timeout)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import starmap
-from typing import Any, Generic, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 from .. import arguments, carriers
 from ..durable.fingerprint import fingerprint
@@ -22,22 +22,19 @@ from .options import Using, read, settle
 from .queues import WorkflowQueue, queue_name
 from .sharing import to_async
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 # What a script's module is called, in its own process and in those of multiprocessing.
 SCRIPTS = ("__main__.", "__mp_main__.")
 
 
 @dataclass(slots=True)
-class Call(Generic[R]):
+class Call[R]:
     """A workflow with its options, and arguments that are already checked and encoded."""
 
-    workflow: "Workflow[..., R]"
+    workflow: Workflow[..., R]
     arguments: str
 
 
-class Workflow(Generic[P, R]):
+class Workflow[**P, R]:
     """What `@workflow` and `remote` return. Calling it just calls the function."""
 
     def __init__(
@@ -119,21 +116,23 @@ class Workflow(Generic[P, R]):
         return await to_async(self.enqueue_many)(calls)
 
 
-def checked(workflow: Workflow[P, R]) -> Workflow[P, R]:
+def checked[**P, R](workflow: Workflow[P, R]) -> Workflow[P, R]:
     if not isinstance(workflow, Workflow):
         raise TypeError(f"{workflow!r:.80} is not a workflow. Decorate it with @workflow.")
     return workflow
 
 
-def enqueue(workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+def enqueue[**P, R](workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
     return checked(workflow).enqueue(*args, **kwargs)
 
 
-async def aenqueue(workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+async def aenqueue[**P, R](
+    workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs
+) -> Handle[R]:
     return await checked(workflow).aenqueue(*args, **kwargs)
 
 
-def enqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
+def enqueue_many[R](calls: Iterable[Call[R]]) -> list[Handle[R]]:
     """Enqueue all of the calls, in order, or none of them."""
     calls = list(calls)
     for call in calls:
@@ -148,11 +147,11 @@ def enqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
     return list(starmap(Handle, added))
 
 
-async def aenqueue_many(calls: Iterable[Call[R]]) -> list[Handle[R]]:
+async def aenqueue_many[R](calls: Iterable[Call[R]]) -> list[Handle[R]]:
     return await to_async(enqueue_many)(calls)
 
 
-def _insert_from(here: Scope, calls: list[Call[R]]) -> list[tuple[str, bool]]:
+def _insert_from[R](here: Scope, calls: list[Call[R]]) -> list[tuple[str, bool]]:
     """Add children, once however often the body is replayed, and only under its claim."""
 
     def digest() -> str:
@@ -167,7 +166,7 @@ def _insert_from(here: Scope, calls: list[Call[R]]) -> list[tuple[str, bool]]:
     return added
 
 
-def _insert(calls: list[Call[R]], shared: Options) -> list[tuple[str, bool]]:
+def _insert[R](calls: list[Call[R]], shared: Options) -> list[tuple[str, bool]]:
     """Return each call's workflow id, and whether that workflow is new."""
     options = [call.workflow.columns for call in calls]
     if context := carriers.capture():
@@ -181,7 +180,7 @@ def _insert(calls: list[Call[R]], shared: Options) -> list[tuple[str, bool]]:
     return added
 
 
-def _announce(created: dict[str, Call[R]]) -> None:
+def _announce[R](created: dict[str, Call[R]]) -> None:
     for id, call in created.items():
         workflow = call.workflow
         workflow_enqueued.send_robust(

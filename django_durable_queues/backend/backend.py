@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from django.core.checks import Error
 from django.tasks import Task, TaskResult, TaskResultStatus, task_backends
@@ -24,9 +24,6 @@ from ..text import to_name
 from . import results, tasks
 from .params import errors, read_options, read_queues
 from .tasks import DurableTask, TaskWorkflow
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class DurableBackend(BaseTaskBackend):
@@ -66,7 +63,7 @@ class DurableBackend(BaseTaskBackend):
             registry.implied.add(to_name(task.queue_name, "A queue's name"))
         TaskWorkflow(task, self, task.queue_name if own else registry.DEFAULT, self.defaults)
 
-    def enqueue(self, task: Task[P, R], args: Any, kwargs: Any) -> TaskResult[P, R]:
+    def enqueue[**P, R](self, task: Task[P, R], args: Any, kwargs: Any) -> TaskResult[P, R]:
         self.validate_task(task)
         result = results.brief(task, "", TaskResultStatus.READY, self.alias, args, kwargs)
         workflow = tasks.known[task.func].like(task)
@@ -93,7 +90,7 @@ class DurableBackend(BaseTaskBackend):
             add()
         return cast("TaskResult[P, R]", result)
 
-    async def aenqueue(self, task: Task[P, R], args: Any, kwargs: Any) -> TaskResult[P, R]:
+    async def aenqueue[**P, R](self, task: Task[P, R], args: Any, kwargs: Any) -> TaskResult[P, R]:
         return await to_async(self.enqueue)(task, args, kwargs)
 
     def get_result(self, result_id: str) -> TaskResult[..., Any]:

@@ -39,7 +39,7 @@ else:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DurableTask(AnyTask):
-    """From Django 6.1, `@task` passes these on. None leaves it to the backend's OPTIONS."""
+    """`@task` passes these on. None leaves it to the backend's OPTIONS."""
 
     retries: int | None = None
     backoff: Duration | Backoff | None = None

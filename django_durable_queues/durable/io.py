@@ -5,15 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from asgiref.sync import sync_to_async
 
 from ..store.checkpoints import Checkpoint
 from . import tasks
 from .run import Run, Saving
-
-T = TypeVar("T")
 
 
 class Blocking:
@@ -28,14 +26,14 @@ class Blocking:
         except Exception as error:
             return None, error
 
-    async def sync(self, function: Callable[[], T]) -> T:
+    async def sync[T](self, function: Callable[[], T]) -> T:
         """Call a function that may use the body's database connection."""
         return function()
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)  # noqa: ASYNC251
 
-    async def result(self, future: Future[T], timeout: float) -> T:
+    async def result[T](self, future: Future[T], timeout: float) -> T:
         try:
             return future.result(min(timeout, threading.TIMEOUT_MAX))
         finally:
@@ -63,13 +61,13 @@ class Awaiting(Blocking):
         except Exception as error:
             return None, error
 
-    async def sync(self, function: Callable[[], T]) -> T:
+    async def sync[T](self, function: Callable[[], T]) -> T:
         return await sync_to_async(function)()
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def result(self, future: Future[T], timeout: float) -> T:
+    async def result[T](self, future: Future[T], timeout: float) -> T:
         return await asyncio.wait_for(asyncio.wrap_future(future), timeout)
 
     async def save(self, run: Run, checkpoint: Checkpoint) -> Saving:
@@ -83,7 +81,7 @@ class Awaiting(Blocking):
 BLOCKING, AWAITING = Blocking(), Awaiting()
 
 
-def drive(operation: Coroutine[Any, Any, T]) -> T:
+def drive[T](operation: Coroutine[Any, Any, T]) -> T:
     """Run an operation that was given BLOCKING."""
     try:
         operation.send(None)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import get_ident
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db.transaction import TransactionManagementError
@@ -26,8 +26,6 @@ from . import errors, tasks, timeouts
 from .history import Site
 from .io import Blocking
 from .run import Interrupted, Run, Saving, Scope, scope
-
-T = TypeVar("T")
 
 MAX_CHECKPOINTS = 100_000
 
@@ -203,7 +201,7 @@ def fenced(
     return checkpoint
 
 
-def on_behalf(run: Run, write: Callable[[], T]) -> T:
+def on_behalf[T](run: Run, write: Callable[[], T]) -> T:
     """Make a write of this package for a body or its step, only if the run still has its claim."""
     if _is_fenced.get():
         return write()

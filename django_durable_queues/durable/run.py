@@ -33,7 +33,7 @@ class Saving:
 
     def __init__(
         self,
-        run: "Run",
+        run: Run,
         checkpoint: Checkpoint,
         wake: Callable[[], object],
         loop: asyncio.AbstractEventLoop | None = None,
@@ -129,7 +129,7 @@ class Run(ABC):
         return Tasks()
 
     @cached_property
-    def shared(self) -> "Scope":
+    def shared(self) -> Scope:
         """Numbers the calls that have a key, which are the same call in any task."""
         return Scope(self)
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from .. import values
 from ..exceptions import Retry, UnstorableValue
@@ -17,8 +17,6 @@ from .io import BLOCKING, Blocking, drive
 from .operation import Operation
 from .run import Waiting, in_body, scope
 from .waiting import pause
-
-T = TypeVar("T")
 
 MAX_CONFLICTS = 10
 
@@ -145,7 +143,7 @@ def _late(op: Operation, policy: Policy) -> TimeoutError:
     return TimeoutError(f"{op.past.site} took more than its timeout of {policy.timeout:g} s.")
 
 
-def once(names: Sequence[str], fingerprint: Callable[[], str], action: Callable[[], T]) -> T:
+def once[T](names: Sequence[str], fingerprint: Callable[[], str], action: Callable[[], T]) -> T:
     """Do one of this package's own writes. In a body, it commits with a checkpoint."""
     if (here := in_body()) is None:
         return action()

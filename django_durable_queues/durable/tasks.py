@@ -29,6 +29,8 @@ def create(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> a
         branch = f"{blake2b(branch.encode(), digest_size=16).hexdigest()}/"
     options["context"] = context = copy_context() if context is None else context.copy()
     context.run(scope.set, Scope(parent.run, branch))
+    # It must be among the live ones before it makes its first call.
+    options["eager_start"] = False
     task = asyncio.Task(coroutine, loop=loop, **options)
     tasks = parent.run.tasks
     tasks.live.add(task)

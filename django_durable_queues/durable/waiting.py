@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
 
 from ..store.checkpoints import Checkpoint
 from ..store.waits import Group
@@ -16,8 +15,6 @@ from .io import Blocking
 from .operation import Operation, guarding
 from .run import Run, Waiting
 from .tasks import POLL
-
-T = TypeVar("T")
 
 # Past this many tasks that wait for other workflows, a body is not woken for each of them.
 MANY = 20
@@ -88,7 +85,7 @@ def _due(run: Run, until: float | datetime | None) -> float | None:
     return None if until is None else run.clock()[1] + until
 
 
-async def _look(io: Blocking, run: Run, look: Callable[[], T]) -> T:
+async def _look[T](io: Blocking, run: Run, look: Callable[[], T]) -> T:
     run.looking += 1
     try:
         return await io.sync(look)

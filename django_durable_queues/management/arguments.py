@@ -6,14 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from ..parsing import parse_bytes, parse_count, parse_seconds, parse_time
 
-T = TypeVar("T")
 
-
-def typed(parse: Callable[[str], T]) -> Callable[[str], T]:
+def typed[T](parse: Callable[[str], T]) -> Callable[[str], T]:
     """argparse would put its own words in place of the parser's."""
 
     def convert(text: str) -> T:

@@ -1,15 +1,13 @@
 """What the tables share."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from django.db import models
 
 from .. import conf
 
-M = TypeVar("M", bound=models.Model)
 
-
-class Manager(models.Manager[M]):
+class Manager[M: models.Model](models.Manager[M]):
     """Reads and writes `DATABASE` whatever the routers say, since a replica would lag."""
 
     def get_queryset(self) -> models.QuerySet[M]:

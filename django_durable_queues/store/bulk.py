@@ -7,7 +7,7 @@ It takes what matched when it began, in the order of the line.
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from django.db.models import BooleanField, Q, QuerySet, TextField
 from django.db.models.expressions import RawSQL
@@ -25,7 +25,7 @@ from .wake import SURVEY, wake
 
 BATCH = 1000
 
-Workflows: TypeAlias = QuerySet[WorkflowStatus]
+type Workflows = QuerySet[WorkflowStatus]
 
 
 class Progress(NamedTuple):

@@ -96,7 +96,7 @@ def _add(
     if all(map(KEYS.isdisjoint, _distinct(options))):
         _insert(ids, options, arguments)
         return {}
-    pending = {new.id: new for new in map(matching.New, ids, options, arguments)}
+    pending = {new.id: new for new in map(matching.New, ids, options, arguments, strict=False)}
     # The unique index knows only the present name.
     matches = matching.find([new for new in pending.values() if "aliases" in new.options])
     # A match may start or be pruned between the statements, and then the row is added after all.

@@ -72,7 +72,7 @@ def unfinished() -> bulk.Workflows:
 
 def move(
     old: str, new: str, declared: Mapping[str, Limits], timeout: float
-) -> Generator[bulk.Progress, None, None]:
+) -> Generator[bulk.Progress]:
     """`new` must be among the `declared`. `timeout` bounds each wait for somebody else."""
     limits = declared[new]
     params: dict[str, object] = {

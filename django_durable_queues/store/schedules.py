@@ -100,7 +100,7 @@ def fire(declared: Collection[str]) -> None:
             try:
                 with db.atomic():
                     _fire(schedule, now, max(watched_since, now - LATE))
-            except (OperationalError, InterfaceError):
+            except OperationalError, InterfaceError:
                 raise
             except Exception:
                 # Such as a time zone that this host lacks. It must not stop every worker.

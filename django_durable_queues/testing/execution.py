@@ -29,7 +29,7 @@ class InlineExecution(Execution):
     short = -math.inf
     replay = False
     # In a replay, the execution that came before.
-    previous: "InlineExecution | None" = None
+    previous: InlineExecution | None = None
     # The calls that an `async def` body has on the test's thread.
     calls = 0
 
@@ -60,7 +60,7 @@ class InlineExecution(Execution):
         if self.replay and self.outcome["state"] in ("succeeded", "waiting"):
             self._check_replay()
 
-    async def _run(self, here: "_TestThread") -> None:
+    async def _run(self, here: _TestThread) -> None:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task is not None
         loop.set_task_factory(tasks.create)

@@ -3,12 +3,9 @@
 import os
 import select
 from collections import deque
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Inbox(Generic[T]):
+class Inbox[T]:
     def __init__(self) -> None:
         self.items: deque[T] = deque()
         self.reader, self.writer = os.pipe()

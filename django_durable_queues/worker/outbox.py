@@ -5,7 +5,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from django.db import DatabaseError
 
@@ -20,7 +20,7 @@ from ..store.sql import Row, Statement
 from .execution import Execution
 
 # A checkpoint, or an execution that has its outcome.
-Item: TypeAlias = Saving | Execution
+type Item = Saving | Execution
 # About the most that an error's text takes.
 ERROR_BYTES = 50_000
 

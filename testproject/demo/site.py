@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from tempfile import TemporaryFile
-from typing import Any, TypeVar
+from typing import Any
 
 import django
 from django.apps import apps
@@ -25,8 +25,6 @@ from tests.support.cluster import Cluster, free_port
 HOST = "127.0.0.1"
 WORKERS = 3
 PATIENCE = 60
-
-T = TypeVar("T")
 
 
 class DemoError(Exception):
@@ -50,7 +48,7 @@ class Site:
                 raise DemoError(f"POST {path} was answered with {response.status}.")
             return json.load(response)
 
-    def wait_until(self, what: str, condition: Callable[[], T | None]) -> T:
+    def wait_until[T](self, what: str, condition: Callable[[], T | None]) -> T:
         deadline = time.monotonic() + PATIENCE
         while not (result := condition()):
             if any(process.poll() is not None for process in self.processes):

@@ -69,7 +69,7 @@ def _ship_if_approved(order_id: int, approve_within: float) -> str:
         return "not approved in time"
     try:
         ship(order_id)
-    except (Undeliverable, ConnectionError):
+    except Undeliverable, ConnectionError:
         return "undeliverable"
     return "shipped"
 

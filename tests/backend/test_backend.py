@@ -5,10 +5,11 @@ from http import HTTPMethod, HTTPStatus
 from importlib import import_module
 from uuid import uuid4
 
-import django
 import pytest
 from asgiref.sync import async_to_sync
+from django import tasks as framework
 from django.db import transaction
+from django.tasks import exceptions as errors
 from django.utils import timezone
 
 import django_durable_queues as dq
@@ -19,8 +20,6 @@ from tests.backend.task_settings import TASKS
 from tests.support import journal
 from tests.support.declarations import temporary_declarations
 
-framework = pytest.importorskip("django.tasks")
-errors = import_module("django.tasks.exceptions")
 BACKEND = TASKS["default"]["BACKEND"]
 MODULE = "tests.backend.some_tasks"
 
@@ -206,7 +205,6 @@ def test_options_follow_the_settings_of_each_test(configure, db):
         assert result.status == status
 
 
-@pytest.mark.skipif(django.VERSION < (6, 1), reason="@task takes no other keywords")
 def test_the_decorator_takes_a_workflows_policies(tasks):
     framework.task(retries=3, timeout=5)(plain)
     workflow = registry.workflows[f"{__name__}.plain"]

@@ -39,7 +39,7 @@ class Cluster:
         *,
         fsync: bool = True,
         settings: Mapping[str, object] | None = None,
-        primary: "Cluster | None" = None,
+        primary: Cluster | None = None,
     ) -> None:
         self.port = free_port()
         self.primary = primary

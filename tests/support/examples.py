@@ -88,7 +88,6 @@ class Block:
 class Project:
     name: str
     blocks: list[Block] = field(default_factory=list)
-    needs: list[str] = field(default_factory=list)
     with_workers: bool = False
 
     @property
@@ -132,8 +131,6 @@ def projects_of(page):
                 line = text.count("\n", 0, part.start()) + 1
                 code = dedent(part["code"] or part["hidden"])
                 project.blocks.append(Block(str(page), line, code, part["language"] == "pycon"))
-            case ["needs", module]:
-                project.needs.append(module)
             case ["continues", other]:
                 project.blocks += projects_of(ROOT / other)[0].blocks
             case ["with", "workers"]:

@@ -4,13 +4,11 @@ import os
 import sys
 from pathlib import Path
 
-import django
-
 from tests.settings import *  # noqa: F403
 from tests.settings import INSTALLED_APPS
 
 DIRECTORY = Path(os.environ["JOURNAL"])
-ADMINS = ["ops@example.com"] if django.VERSION >= (6,) else [("Ops", "ops@example.com")]
+ADMINS = ["ops@example.com"]
 EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
 EMAIL_FILE_PATH = DIRECTORY / "mail"
 

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -82,7 +81,6 @@ def test_the_helpers_work_in_parallel_under_djangos_runner(manage):
     assert "\nOK\n" in output, output
 
 
-@pytest.mark.skipif(not find_spec("django.tasks"), reason="needs django.tasks")
 def test_check_reports_the_backend_though_nothing_has_imported_it(manage):
     backend = {"BACKEND": "django_durable_queues.backend.DurableBackend", "QUEUES": "emails"}
     tasks = "from django.tasks import task\n@task(queue_name='emails')\ndef send(): pass"
@@ -90,7 +88,6 @@ def test_check_reports_the_backend_though_nothing_has_imported_it(manage):
     assert output.count("durable_queues.E011") == 1, output
 
 
-@pytest.mark.skipif(not find_spec("django.tasks"), reason="needs django.tasks")
 def test_a_task_may_be_imported_before_its_queue_is_declared(manage):
     backend = {"BACKEND": "django_durable_queues.backend.DurableBackend"}
     output = manage(

@@ -152,7 +152,7 @@ def _outcome(call: list[Any], workflow: Any) -> dict[str, Any]:
 def _error(text: str) -> Error:
     try:
         return errors.summary(text)
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return Error(_("Stored error"), text)
 
 

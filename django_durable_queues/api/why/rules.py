@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from ...models import ENDED
 from ...store.reports.situation import Entry, Process, Situation
 from .messages import Messages
 
-Code: TypeAlias = Literal[
+type Code = Literal[
     "paused",
     "no_worker",
     "unknown_workflow",
@@ -27,7 +27,7 @@ Code: TypeAlias = Literal[
 ]
 
 
-Finding: TypeAlias = tuple[Code, str] | None
+type Finding = tuple[Code, str] | None
 
 
 def _not_in_line(s: Situation, say: Messages) -> Finding:

@@ -118,7 +118,7 @@ def _decoded(text: str, decode: Callable[[str], Any]) -> Any:
     """What this code cannot decode is given as it is stored."""
     try:
         return decode(text)
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         return text
 
 

@@ -35,7 +35,7 @@ class PooledPipeline(Pipeline):
     def receive(self) -> list[list[Row]]:
         statements = [self.configure, *self.unsent]
         queries = [to_query(sql) for sql, _ in statements]
-        calls = list(map(self._call, queries, statements))
+        calls = list(map(self._call, queries, statements, strict=False))
         if all(q.name in self.prepared for q in queries) and time.monotonic() >= self.ask_until:
             try:
                 return self._run(BEGIN.encode(), *calls, b"COMMIT")[2:-1]

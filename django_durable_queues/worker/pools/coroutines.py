@@ -10,7 +10,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 
@@ -25,12 +25,7 @@ from ..inbox import Inbox
 from ..outcomes import conclude
 from .threads import Threads
 
-T = TypeVar("T")
-
-# Skips a turn of the event loop for each body.
-EAGER: dict[str, Any] = {"eager_start": True} if sys.version_info >= (3, 12) else {}
-
-_slot: ContextVar["_Slot"] = ContextVar("durable_queues.slot")
+_slot: ContextVar[_Slot] = ContextVar("durable_queues.slot")
 
 
 class _Slot(Executor):
@@ -46,12 +41,12 @@ class _Slot(Executor):
         self.context.run(_slot.set, self)
         self.context.run(drive, ThreadSensitiveContext(executor=self).__aenter__())  # type: ignore[no-untyped-call]
 
-    def track(self, future: Future[T]) -> Future[T]:
+    def track[T](self, future: Future[T]) -> Future[T]:
         self.pending.add(future)
         future.add_done_callback(self.pending.discard)
         return future
 
-    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
         first, self.used = not self.used, True
 
@@ -70,7 +65,7 @@ class _Slot(Executor):
 
 
 class _DefaultExecutor(ThreadPoolExecutor):
-    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future = super().submit(fn, *args, **kwargs)
         return slot.track(future) if (slot := _slot.get(None)) else future
 
@@ -108,7 +103,7 @@ class Coroutines:
         for execution in executions:
             slot = self.idle.pop() if self.idle else _Slot()
             run = self._run(execution, slot)
-            asyncio.Task(run, loop=self.loop, context=slot.context.copy(), **EAGER)
+            asyncio.Task(run, loop=self.loop, context=slot.context.copy(), eager_start=True)
 
     def _interrupt(self, execution: Execution, task: asyncio.Task[None]) -> None:
         # Checked on the loop's thread, so that a late cancel cannot interrupt the tidying.
