@@ -1,6 +1,11 @@
 """Settings of the test process and of the workers that it starts."""
 
+import gc
+
 import environ
+
+# Collecting while it loads is a third of what each of the hundreds of processes takes to start.
+gc.set_threshold(200_000)
 
 env = environ.Env()
 

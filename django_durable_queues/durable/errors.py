@@ -10,7 +10,7 @@ from urllib.error import HTTPError
 
 from .. import values
 from ..exceptions import StepFailed, UnstorableValue
-from ..store.finish import Error
+from ..store.error import Error
 from ..text import shorten
 
 MAX_PART_BYTES = 20_000

@@ -3,14 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from django.db.models.functions import Now
-
-from ..models import WorkflowStatus
-from ..models.workflow import UNSTARTED
 from . import db
 from .finish import Outcome, finish
-from .planner import any_of, by_index
-from .sql import ENDED, REQUEST, WORKFLOW, to_json
+from .planner import by_index
+from .sql import ENDED, REQUEST, WORKFLOW, any_of, to_json
 from .wake import SURVEY, wake
 
 BATCH = 1000
@@ -80,49 +76,37 @@ def cancel(ids: Collection[str], children: bool = True) -> int:
     if db.connection().get_autocommit():
         # With no caller's transaction to wait for, asking and applying share one commit.
         with by_index():
-            found = ask(ids, children, prepare=True)
+            found = request(ids, children, prepare=True)
             applied = _apply(found)
-        if applied != Applied(len(found)):
-            db.after_commit(_apply_rest)
-    elif found := ask(ids, children):
-        db.after_commit(lambda: apply_cancels(found))
-        db.after_commit(_apply_rest)
+        db.after_commit(lambda: _apply_rest(found, applied))
+    elif found := request(ids, children):
+        db.after_commit(lambda: _apply_rest(found, _apply_alone(found)))
     if found:
         wake([SURVEY])
     return len(found)
 
 
-def ask(ids: Collection[str], children: bool = True, prepare: bool = False) -> list[str]:
+def request(ids: Collection[str], children: bool = True, prepare: bool = False) -> list[str]:
     """Add a request for each that can be cancelled, and return those. This locks no row."""
     params = {"ids": to_json([*ids]), "children": bool(children)}
     return [id for (id,) in db.execute(ASK, params, prepare=prepare)]
 
 
-def expire() -> int:
-    """Cancel a batch of the workflows that were not started in time."""
-    late = WorkflowStatus.objects.filter(UNSTARTED, expires_at__lte=Now()).order_by("expires_at")
-    with db.atomic():
-        locked = late.select_for_update(skip_locked=True, no_key=True).values_list("id", flat=True)
-        outcomes: list[Outcome] = [
-            {"id": str(id), "claim": 0, "state": "cancelled"} for id in locked[:BATCH]
-        ]
-        if outcomes:
-            db.execute(*finish(None, outcomes))
-            wake([SURVEY])
-    return len(outcomes)
-
-
-def _apply_rest() -> None:
+def _apply_rest(found: Collection[str], applied: Applied) -> None:
     """Apply what was passed down or found locked. Workers finish what is too many."""
-    for _ in range(BATCHES_AT_ONCE):
+    for _ in range(0 if applied == Applied(len(found)) else BATCHES_AT_ONCE):
         if not apply_cancels():
             break
 
 
 def apply_cancels(ids: Collection[str] | None = None, wait: bool = False) -> int:
     """Apply a batch of requests. Unless told to wait, leave locked rows for a later call."""
+    return _apply_alone(ids, wait).requests
+
+
+def _apply_alone(ids: Collection[str] | None, wait: bool = False) -> Applied:
     with by_index():
-        return _apply(ids, wait).requests
+        return _apply(ids, wait)
 
 
 def _apply(ids: Collection[str] | None, wait: bool = False) -> Applied:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from . import db
 from .connections.sessions import MARK
-from .sql import NOW, STEP, WORKFLOW, Statement, to_json
+from .sql import NOW, STEP, WORKFLOW, Statement, any_of, to_json
 
 # The name of the checkpoint that holds an answer of patched().
 PATCHED = "@patched"
@@ -64,7 +64,7 @@ HISTORIES = f"""
 SELECT workflow_id::text, branch, name, call, part, fingerprint, result, error,
     extract(epoch FROM due_at)::float8
 FROM {STEP}
-WHERE workflow_id = ANY(ARRAY(SELECT json_array_elements_text(%(ids)s)::uuid)) AND escaped = 0
+WHERE workflow_id = {any_of("ids")} AND escaped = 0
 ORDER BY id + 0
 """
 

@@ -37,13 +37,19 @@ def users_atomic() -> transaction.Atomic:
 def atomic() -> Iterator[None]:
     """The store's locks and counts are written for READ COMMITTED, whatever the default is."""
     wrapper = connection()
-    outermost = wrapper.get_autocommit() and not _is_open(wrapper)
+    outermost = commits_alone()
     pipeline = prepared.pipeline_of(wrapper) if outermost else None
     with (
         users_atomic(),
         prepared.own_transaction(wrapper, pipeline) if outermost else nullcontext(),
     ):
         yield
+
+
+def commits_alone() -> bool:
+    """Whether no transaction is open, not even one that the test helpers hide from Django."""
+    wrapper = connection()
+    return wrapper.get_autocommit() and not _is_open(wrapper)
 
 
 def is_conflict(error: BaseException) -> bool:

@@ -1,31 +1,12 @@
 """Ending an attempt: the one transition out of `running`, and the one way to end a workflow."""
 
-import traceback
 from collections.abc import Iterable
 from operator import itemgetter
-from typing import NamedTuple, NotRequired, Self, TypedDict
+from typing import NotRequired, TypedDict
 
-from ..text import printable, shorten
 from . import tickets
+from .error import Error
 from .sql import ENDED, FAILURE, NOW, QUEUE, REQUEST, WORKFLOW, Statement, to_json
-
-
-class Error(NamedTuple):
-    """An error as text that the database accepts and a person can read."""
-
-    type: str
-    message: str
-    traceback: str = ""
-    path: str = ""
-
-    @classmethod
-    def of(cls, error: BaseException) -> Self:
-        report = traceback.TracebackException.from_exception(error)
-        texts = shorten(str(report), 10_000), shorten("".join(report.format()), 50_000)
-        message, trace = (printable(text, keep="\n\t") for text in texts)
-        kind = type(error)
-        path = f"{kind.__module__}.{kind.__qualname__}"
-        return cls(printable(kind.__name__), message, trace, printable(path))
 
 
 class Outcome(TypedDict):

@@ -13,7 +13,7 @@ SELECT key, current_setting(key), set_config(key, value, true) FROM json_each_te
 @contextmanager
 def without(*settings: str) -> Iterator[None]:
     """Turn these settings off for the block, but not for the rest of a caller's transaction."""
-    nested = not db.connection().get_autocommit()
+    nested = not db.commits_alone()
     with db.atomic():
         before = _swap(dict.fromkeys(settings, "off"))
         yield
@@ -24,11 +24,6 @@ def without(*settings: str) -> Iterator[None]:
 def _swap(settings: dict[str, str]) -> dict[str, str]:
     rows = db.execute(SWAP, {"settings": to_json(settings)}, prepare=True)
     return {name: old for name, old, _ in rows}
-
-
-def any_of(parameter: str, type: str = "uuid") -> str:
-    """SQL to compare with a JSON list. Its length is hidden, so one plan serves every call."""
-    return f"ANY(ARRAY(SELECT json_array_elements_text(%({parameter})s)::{type}))"
 
 
 def bounded() -> AbstractContextManager[None]:

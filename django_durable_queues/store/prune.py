@@ -9,7 +9,7 @@ from django.db.models.functions import Cast, Now
 from .. import conf
 from ..models import WorkflowStatus
 from . import db
-from .planner import any_of, by_index
+from .planner import by_index
 from .sql import (
     ENDED,
     EVENT,
@@ -23,6 +23,7 @@ from .sql import (
     TICKET,
     WAIT,
     WORKFLOW,
+    any_of,
     to_json,
 )
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from . import db, tickets
 from .cancel import apply_cancels
-from .planner import any_of, by_index
-from .sql import NEXT_POSITION, NOW, REQUEST, WORKFLOW, to_json
+from .planner import by_index
+from .sql import NEXT_POSITION, NOW, REQUEST, WORKFLOW, any_of, to_json
 from .status import STATE
 from .wake import wake
 

@@ -32,3 +32,8 @@ to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=
 class Statement(NamedTuple):
     sql: str
     params: dict[str, Any]
+
+
+def any_of(parameter: str, type: str = "uuid") -> str:
+    """SQL to compare with a JSON list. Its length is hidden, so one plan serves every call."""
+    return f"ANY(ARRAY(SELECT json_array_elements_text(%({parameter})s)::{type}))"

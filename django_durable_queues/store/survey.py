@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .sql import NOW, QUEUE, REQUEST, SCHEDULE, WORKER, WORKFLOW, Statement, to_json
+from .sql import NOW, QUEUE, REQUEST, SCHEDULE, WORKER, WORKFLOW, Statement, any_of, to_json
 
 
 class Survey(NamedTuple):
@@ -52,9 +52,9 @@ SELECT EXISTS (SELECT FROM {WORKER} WHERE id = %(worker)s),
     ARRAY(SELECT kind FROM unnest(ARRAY['cancel', 'changed']) kinds(kind)
           WHERE (SELECT true FROM {REQUEST} WHERE kind = kinds.kind LIMIT 1)),
     ARRAY(SELECT id::text FROM {WORKFLOW} WHERE cancelling
-          AND id = ANY(ARRAY(SELECT json_array_elements_text(%(running)s)::uuid))),
+          AND id = {any_of("running")}),
     EXISTS (SELECT FROM {WORKFLOW} WHERE state = 'running'
-            AND queue = ANY(ARRAY(SELECT json_array_elements_text(%(queues)s)))),
+            AND queue = {any_of("queues", "text")}),
     extract(epoch FROM {NOW})::float8,
     coalesce((SELECT extract(epoch FROM next_at - {NOW})::float8 FROM {SCHEDULE}
      WHERE NOT declared OR (SELECT schedules FROM {WORKER} WHERE id = %(worker)s) ? name

@@ -6,7 +6,7 @@ test's data does, whether by a rollback or by a flush.
 
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django.db.models.functions import Now
@@ -43,12 +43,6 @@ FORGET_PATIENCE = "SET LOCAL idle_in_transaction_session_timeout = DEFAULT"
 
 def keep_alive() -> None:
     Worker.objects.filter(id=WORKER_ID).update(lease_expires_at=Now() + LEASE)
-
-
-def now() -> datetime:
-    """Always aware."""
-    moment: datetime = db.execute(f"SELECT {NOW}")[0][0]
-    return moment if moment.tzinfo else moment.astimezone()
 
 
 def advance(seconds: float) -> None:

@@ -16,7 +16,7 @@ from ..api.queues import WorkflowQueue, queue_name
 from ..api.workflows import Workflow
 from ..models import WorkflowStatus
 from ..quantities import Duration, to_moment, to_seconds
-from ..store import testing
+from ..store import clock, testing
 from .autocommit import autocommit
 from .worker import InlineWorker
 
@@ -72,11 +72,11 @@ def advance(duration: Duration | datetime) -> datetime:
     with autocommit():
         worker = InlineWorker()
         if isinstance(moment, datetime):
-            testing.advance(max(moment.timestamp() - testing.now().timestamp(), 0))
+            testing.advance(max(moment.timestamp() - clock.aware(clock.now()).timestamp(), 0))
         else:
             testing.advance(to_seconds(moment, "advance()'s argument"))
         worker.catch_up(ticks=True)
-        now = testing.now().astimezone(UTC)
+        now = clock.aware(clock.now()).astimezone(UTC)
     return now if settings.USE_TZ else timezone.make_naive(now, timezone.get_default_timezone())
 
 

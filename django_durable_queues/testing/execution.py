@@ -14,7 +14,8 @@ from asgiref.sync import ThreadSensitiveContext
 from ..durable import tasks
 from ..durable.history import Site
 from ..exceptions import ReplayDiverged
-from ..store.finish import Error, failed
+from ..store.error import Error
+from ..store.finish import failed
 from ..worker.execution import Execution, TransactionLeftOpen
 from ..worker.outcomes import conclude
 from ..worker.pools import coroutines, threads

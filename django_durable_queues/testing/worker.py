@@ -16,10 +16,11 @@ from ..api import registry
 from ..durable.run import Saving
 from ..limits import Rate
 from ..models import Queue
-from ..store import cancel, db, testing
+from ..store import db, testing
 from ..store.claim.asks import Answer, Ask, Claimed
 from ..store.claim.rates import windows
 from ..store.connections.link import Channel
+from ..store.expire import expire
 from ..store.sql import Row, Statement
 from ..store.survey import Survey, survey
 from ..store.testing import WORKER_ID
@@ -94,7 +95,7 @@ class InlineWorker:
     def catch_up(self, ticks: bool = False) -> Survey:
         """Do a worker's upkeep. Only `advance` fires schedules, so the real time fires none."""
         while True:
-            expired = cancel.expire()
+            expired = expire()
             found = Survey(*self.link.run([survey(WORKER_ID, [], ())])[0][0])
             if self.registration.learn(found.lines):
                 self.registration.register()

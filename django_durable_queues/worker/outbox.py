@@ -15,7 +15,8 @@ from ..store.claim.asks import Answer, Ask, read
 from ..store.claim.locks import locks
 from ..store.claim.statement import claim
 from ..store.connections.link import OUTAGE, Channel
-from ..store.finish import Error, failed, finish
+from ..store.error import Error
+from ..store.finish import failed, finish
 from ..store.sql import Row, Statement
 from .execution import Execution
 

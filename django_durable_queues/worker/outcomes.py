@@ -5,7 +5,8 @@ import time
 
 from ..durable.run import Interrupted, Waiting
 from ..exceptions import ReplayDiverged, Retry
-from ..store.finish import Error, Outcome, again, crashed, failed
+from ..store.error import Error
+from ..store.finish import Outcome, again, crashed, failed
 from .execution import Execution
 
 # Before a body runs again that could not connect, or that is left to newer code.

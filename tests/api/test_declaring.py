@@ -9,7 +9,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 import django_durable_queues
-from django_durable_queues import Backoff, WorkflowQueue, current, workflow
+from django_durable_queues import Backoff, WorkflowQueue, current, step, workflow
 from django_durable_queues.models import WorkflowStatus
 from tests.app.workflows.basic import aecho, echo
 from tests.support.declarations import temporary_declarations
@@ -18,6 +18,10 @@ from tests.support.declarations import temporary_declarations
 def add(a, b=1):
     """Add two numbers."""
     return a + b
+
+
+def annotated(order: OnlyForTypeCheckers):  # noqa: F821
+    return order
 
 
 def other():
@@ -53,6 +57,14 @@ def test_a_workflow_looks_like_its_function():
     assert (declared.name, declared.queue) == ("tests.api.test_declaring.add", "default")
     assert (declared.__name__, declared.__doc__) == ("add", "Add two numbers.")
     assert inspect.signature(declared) == inspect.signature(add)
+
+
+def test_an_annotation_may_name_what_is_never_imported():
+    declared = workflow(annotated)
+    declared.prepare(1)
+    with pytest.raises(TypeError, match="missing a required argument: 'order'"):
+        declared.prepare()
+    assert step(annotated)(1) == 1
 
 
 def test_current_is_refused_outside_a_worker():

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from django_durable_queues import arguments, enqueue_many
 from django_durable_queues.models import WorkflowStatus
-from django_durable_queues.store.cancel import expire
+from django_durable_queues.store.expire import expire
 from django_durable_queues.store.finish import again
 from tests.app.workflows.basic import aecho, echo, versioned
 from tests.support.claimant import Claimant, ids

@@ -13,7 +13,8 @@ from django.utils import timezone
 from django_durable_queues import Handle, Rate, WorkflowNotFound
 from django_durable_queues.models import WorkflowStatus
 from django_durable_queues.store import db, waits
-from django_durable_queues.store.finish import Error, again
+from django_durable_queues.store.error import Error
+from django_durable_queues.store.finish import again
 from django_durable_queues.testing import advance, run_until_idle
 from tests.app.workflows.basic import aecho, echo
 from tests.app.workflows.flow import asks_why

@@ -48,6 +48,9 @@ def figures(results):
 
 
 def compare(row, results):
+    """Nothing if any run failed, since that contestant may have been the best."""
+    if any(result["errors"] for result in results.values()):
+        return
     for unit, values in figures(results).items():
         medians = {label: median(each) for label, each in values.items()}
         if (ours := medians.pop(OURS, None)) is not None:

@@ -82,10 +82,12 @@ class Trial:
     def wait_for_records(self, count):
         self.wait_until(lambda: self.reader.count() >= count, f"{count} bodies to run")
 
-    def finish(self, count=0):
-        """Wait for `count` bodies, and briefly for any repeats. Stop, and return the records."""
+    def finish(self, count=0, then=None):
+        """Wait for `count` bodies, any repeats, and `then`. Stop, and return the records."""
         self.wait_for_records(count)
         time.sleep(0.1)
+        if then:
+            self.wait_until(then, "the outcomes to be stored")
         self.stop_workers()
         return self.reader.read()
 

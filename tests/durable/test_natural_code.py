@@ -15,6 +15,7 @@ from django_durable_queues.durable import errors
 from django_durable_queues.durable.fingerprint import fingerprint
 from django_durable_queues.models import Worker, WorkflowStatus
 from django_durable_queues.store.prune import prune
+from django_durable_queues.testing import run_until_idle
 from tests.app.models import Note
 from tests.app.workflows import durable, natural
 from tests.app.workflows.basic import echo
@@ -54,6 +55,12 @@ def test_timeouts_in_a_loop_all_expire_and_one_that_did_not_never_does(fleet):
         handle.result(30)
     assert retried.result(30) == "second try"
     assert len(journal.labels("effect")) == 7
+
+
+def test_a_task_that_asks_to_start_eagerly_is_followed_from_its_start(db):
+    handle = natural.starts_eagerly.enqueue()
+    run_until_idle()
+    assert handle.result() is True
 
 
 def test_a_parent_that_gathers_many_children_is_not_woken_for_each(fleet):

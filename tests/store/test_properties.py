@@ -15,7 +15,7 @@ from django.db.models import F
 
 from django_durable_queues import Handle, Rate
 from django_durable_queues.models import ENDED, Queue, Start, Ticket, WorkflowStatus
-from django_durable_queues.store.cancel import expire
+from django_durable_queues.store.expire import expire
 from django_durable_queues.store.finish import again
 from django_durable_queues.store.prune import prune_controls
 from tests.app.workflows.basic import aecho, echo, work

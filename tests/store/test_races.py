@@ -5,7 +5,7 @@ from django.db import transaction
 
 from django_durable_queues import enqueue_many, workflow
 from django_durable_queues.models import Request, WorkflowStatus
-from django_durable_queues.store.cancel import apply_cancels, ask
+from django_durable_queues.store.cancel import apply_cancels, request
 from tests.app.workflows.basic import aecho, echo
 from tests.support.claimant import Claimant, handle_in, ids
 from tests.support.concurrent import in_background, uncommitted, until_blocked
@@ -42,7 +42,7 @@ def test_a_cancel_and_then_a_retry_in_one_transaction_leave_it_enqueued(state):
 @pytest.mark.parametrize("commit", [True, False])
 def test_a_retry_waits_for_a_cancel_that_is_being_applied(commit):
     handle = echo.enqueue()
-    ask([handle.id])
+    request([handle.id])
     assert Request.objects.filter(kind="cancel").exists()
     with uncommitted(apply_cancels, commit):
         retried = in_background(handle.retry)
@@ -54,7 +54,7 @@ def test_a_retry_waits_for_a_cancel_that_is_being_applied(commit):
 def test_a_cancel_reaches_the_children_of_a_parent_that_a_worker_has_ended_for_it():
     parent, child = echo.enqueue(), echo.using(run_after=3600).enqueue()
     WorkflowStatus.objects.filter(id=child.id).update(parent_id=parent.id, relation="child")
-    ask([parent.id])
+    request([parent.id])
     worker = Claimant()
     (claimed,) = worker.claim()
     assert claimed.cancelled

@@ -12,7 +12,8 @@ from django_durable_queues.store import db, workers
 from django_durable_queues.store.claim.asks import Ask, read
 from django_durable_queues.store.claim.locks import locks
 from django_durable_queues.store.claim.statement import claim
-from django_durable_queues.store.finish import Error, failed, finish
+from django_durable_queues.store.error import Error
+from django_durable_queues.store.finish import failed, finish
 from django_durable_queues.store.planner import by_index
 from django_durable_queues.store.promote import promote
 from django_durable_queues.worker.options import Options

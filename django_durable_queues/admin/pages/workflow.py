@@ -18,7 +18,7 @@ from ...durable import errors
 from ...exceptions import WorkflowNotFound
 from ...models import ENDED, Event, State, Step, WorkflowStatus
 from ...store import timeline
-from ...store.finish import Error
+from ...store.error import Error
 from ...store.messages import PROGRESS
 from ...store.reports import details
 from .. import display

@@ -2,7 +2,7 @@ import json
 import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from typing import Any, ClassVar
+from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -25,16 +25,6 @@ class Command(BaseCommand):
     help = "Shows and controls queues and workflows. With no subcommand, shows their status."
     # A fault elsewhere in the project must not keep an operator from pausing a queue.
     requires_system_checks = ()
-
-    # Building one takes longer than most subcommands do, and `call_command` asks for it each time.
-    _parsers: ClassVar[dict[object, CommandParser]] = {}
-
-    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
-        exits = self._called_from_command_line  # type: ignore[attr-defined]
-        key = (type(self), prog_name, subcommand, exits, *kwargs.items())
-        if key not in self._parsers:
-            self._parsers[key] = super().create_parser(prog_name, subcommand, **kwargs)
-        return self._parsers[key]
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--json", action="store_true", help=JSON_HELP)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..sql import QUEUE, WORKER, Statement, to_json
+from ..sql import QUEUE, WORKER, Statement, any_of, to_json
 from .asks import Ask
 
 # Whoever locks the worker's row for update knows that none of its transactions is in flight.
 LOCK_WORKER = f"SELECT FROM {WORKER} WHERE id = %(worker)s FOR KEY SHARE"
 LOCK_QUEUES = f"""
 SELECT FROM {QUEUE}
-WHERE name = ANY(ARRAY(SELECT json_array_elements_text(%(queues)s))) AND EXISTS ({LOCK_WORKER})
+WHERE name = {any_of("queues", "text")} AND EXISTS ({LOCK_WORKER})
 ORDER BY name FOR NO KEY UPDATE"""
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from ... import conf
 from ...models import Queue
-from ...store import cancel, tickets, workers
+from ...store import expire, tickets, workers
 from ...store.connections import sessions
 from ...store.connections.link import OUTAGE, RECONNECT_INTERVAL, Link
 from ...store.prune import BATCH, prune, prune_controls
@@ -88,7 +88,7 @@ class Upkeep(threading.Thread):
         return bool(reaped)
 
     def expire(self) -> bool:
-        return cancel.expire() == cancel.BATCH
+        return expire.expire() == expire.BATCH
 
     def prune(self) -> bool:
         if time.monotonic() < self.prune_at:

@@ -87,6 +87,14 @@ async def compensates():
     return sibling.result()
 
 
+@workflow
+async def starts_eagerly():
+    async def branch():
+        return asyncio.current_task() in current().tasks.live
+
+    return await asyncio.create_task(branch(), eager_start=True)
+
+
 @workflow(queue="mutex")
 async def gathers_children(count):
     children = await echo.using(queue="mutex").aenqueue_many(zip(range(count)))

@@ -120,12 +120,16 @@ def count(state="enqueued"):
     return WorkflowStatus.objects.filter(queue__in=jobs.QUEUES, state=state).count()
 
 
+def all_succeeded():
+    return not any(map(count, ["enqueued", "running", "delayed", "failed"]))
+
+
 def send(handle):
     handle.send("wake")
 
 
 def split(slots):
-    """The Django queues that it meets in these rows all have two processes or more."""
+    """As django-ox and Celery have, the fastest peers in these rows."""
     return [slots // 2] * 2 if run.task in ("orm", "orm-persistent") else [slots]
 
 

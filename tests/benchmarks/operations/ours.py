@@ -27,6 +27,7 @@ from tests.benchmarks.operations.django_tasks import (
 )
 from tests.benchmarks.pages import ADMIN, post
 
+ENQUEUES = ["enqueue", "aenqueue"]
 # No worker serves these.
 old, new = queues.WorkflowQueue("old"), queues.WorkflowQueue("new")
 # Each with what gives its arguments.
@@ -131,6 +132,11 @@ def by_api(clock, ended):
     clock("fork", ended, *twins("fork", 2))
 
     handles = clock("enqueue", fresh(2 * CALLS), noop.enqueue, noop.aenqueue)
+    for option in ["idempotency_key", "dedup_key"]:
+        keyed = [(noop.using(**{option: number}), number) for number in fresh(2 * CALLS)]
+        twin = [lambda each, name=name: getattr(each[0], name)(each[1]) for name in ENQUEUES]
+        clock(f"enqueue with {option}", keyed, *twin, holds=lambda handle: handle.created)
+    clock("wait_first", [ended] * CALLS, queues.wait_first, queues.await_first)
     calls = [[(number,) for number in batch] for batch in fresh_batches()]
     clock("enqueue 100", calls, noop.enqueue_many, noop.aenqueue_many, holds=has_length(MANY))
     newest = WorkflowStatus.objects.order_by("-id")

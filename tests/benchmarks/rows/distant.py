@@ -13,7 +13,14 @@ from tests.benchmarks.rows.row import AtMost
 DELAY = 0.001
 ROUND_TRIP = "ms a round trip"
 # The share of its usual work that each contestant gets.
-SHARES = {"noop-def": 0.6, "serial": 0.3, "steps-def": 0.5, "enqueue-single": 0.15, "latency": 0.7}
+SHARES = {
+    "noop-def": 0.6,
+    "serial": 0.3,
+    "steps-def": 0.5,
+    "enqueue-single": 0.15,
+    "enqueue-bulk": 0.3,
+    "latency": 0.7,
+}
 
 
 def round_trip(url):

@@ -79,7 +79,8 @@ ROWS = [
     *(
         Row(
             f"keys-{keys}",
-            f"in order per key, {keys:,} keys, one process, 100 slots",
+            f"in order per key, {keys:,} keys, one process, 100 slots"
+            + " (DBOS has a tenth)" * (sizes["dbos"] < keys),
             in_order_per_key,
             Setup("anoop", partition_concurrency=1, keys=keys),
             sizes,

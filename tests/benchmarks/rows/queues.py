@@ -82,7 +82,7 @@ ROWS = [
     noops("noop-async-1000", "anoop", 1_000, 2, ours=60_000, pgqueuer=32_000, oban=12_000),
     Row(
         "orm",
-        "one ORM query, 16 slots, Django's default CONN_MAX_AGE",
+        "one ORM query, 16 slots, CONN_MAX_AGE=0, under which the peers connect for each job",
         throughput,
         Setup("query", slots=16),
         {"ours": 4_000, "ox": 160, "tasks_db": 160, "celery": 240},

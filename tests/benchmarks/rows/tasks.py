@@ -7,7 +7,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from tests.benchmarks import checks
-from tests.benchmarks.rows.measures import throughput
+from tests.benchmarks.rows.measures import enqueues_per_second, throughput
 from tests.benchmarks.rows.queues import single_enqueues
 from tests.benchmarks.rows.row import AtLeast, AtMost, Row, Setup
 
@@ -47,6 +47,20 @@ def start_up(trial):
         }
 
 
+def in_requests(trial):
+    """As views do under ATOMIC_REQUESTS. Django closes the connection if CONN_MAX_AGE says so."""
+    from django.db import close_old_connections, transaction
+
+    def enqueue(body, numbers):
+        for number in numbers:
+            with transaction.atomic():
+                trial.contestant.enqueue_each(body, [number])
+            close_old_connections()
+
+    enqueue(trial.setup.body, [-1])
+    return {"jobs/s": enqueues_per_second(trial, enqueue, range(trial.size))}
+
+
 def in_a_test(trial):
     """Each run is in a transaction that is rolled back, so each pays for a test's first call."""
     from django.db import transaction
@@ -84,6 +98,20 @@ ROWS = [
         Setup("noop", tasks=True),
         {"ours": 3_000, "ox": 1_500, "tasks_db": 1_500},
         {"jobs/s": AtLeast(1)},
+    ),
+    *(
+        Row(
+            f"enqueue-{name}",
+            f"one enqueue in a request's transaction, {how}",
+            in_requests,
+            Setup("noop", conn_max_age=age),
+            dict.fromkeys(["ours", "ox", "tasks_db"], size),
+            {"jobs/s": AtLeast(1)},
+        )
+        for name, how, age, size in [
+            ("atomic", "persistent connections", None, 1_500),
+            ("reconnecting", "a connection for each", 0, 150),
+        ]
     ),
     Row(
         "run-until-idle",
