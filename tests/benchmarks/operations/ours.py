@@ -56,6 +56,11 @@ def parent(number):
     noop.enqueue(number).result()
 
 
+@register
+def racing(number):
+    queues.wait_first([noop.enqueue(number)])
+
+
 def in_a_body(name, prefix=""):
     function, arguments = getattr(queues, prefix + name), IN_A_BODY[name]
     return lambda number: function(*arguments(number))
@@ -108,6 +113,7 @@ def with_a_worker(trial, clock):
     """Return the handles of workflows that have published, and ended."""
     clock("enqueue to result", fresh(2 * CALLS), lambda n: noop.enqueue(n).result(), afinish)
     clock("enqueue to result, with a child", fresh(), lambda n: parent.enqueue(n).result())
+    clock("enqueue to result, with wait_first", fresh(), lambda n: racing.enqueue(n).result())
     wait = partial(queues_command, "enqueue", noop.name)
     clock("enqueue to result, command", fresh(FEW), lambda number: wait(number, "--wait"))
     for workflow in [inside, ainside]:
@@ -136,7 +142,6 @@ def by_api(clock, ended):
         keyed = [(noop.using(**{option: number}), number) for number in fresh(2 * CALLS)]
         twin = [lambda each, name=name: getattr(each[0], name)(each[1]) for name in ENQUEUES]
         clock(f"enqueue with {option}", keyed, *twin, holds=lambda handle: handle.created)
-    clock("wait_first", [ended] * CALLS, queues.wait_first, queues.await_first)
     calls = [[(number,) for number in batch] for batch in fresh_batches()]
     clock("enqueue 100", calls, noop.enqueue_many, noop.aenqueue_many, holds=has_length(MANY))
     newest = WorkflowStatus.objects.order_by("-id")
