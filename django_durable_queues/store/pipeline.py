@@ -94,6 +94,9 @@ class Pipeline:
 
     def has_reply(self) -> bool:
         """Whether the oldest reply is complete, from what has been read off the socket."""
+        return self._gather()
+
+    def _gather(self) -> bool:
         pgconn, results, ended = self.pgconn, self.results, False
         while not self.complete and not pgconn.is_busy():
             if (result := pgconn.get_result()) is None:
@@ -107,7 +110,7 @@ class Pipeline:
         return self.complete
 
     def _read(self) -> list[PGresult]:
-        while not self.has_reply():
+        while not self._gather():
             self._wait(select.POLLIN)
         results, self.results, self.complete = self.results, [], False
         if not self.unanswered:

@@ -81,7 +81,7 @@ class Dequeuer(Loop):
 
         With two on their way, the database works on one while the other's bodies run.
         """
-        if not self.outbox.may_overlap or self.link.pooled:
+        if not self.outbox.may_overlap:
             return False
         needed = self.slots.shortfall(self.outbox.sent[0].asks)
         while needed is not None and not self.link.has_reply():

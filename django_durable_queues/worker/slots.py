@@ -19,8 +19,9 @@ QUEUES_AT_ONCE = 4
 OFFER, KEEP = 0.02, 0.5
 # How long claims start from the last one's marks before they search the whole line again.
 MARKS_LAST = 0.1
-# A large pool is filled by halves, so that one half runs while the other is being claimed.
-LARGE_BATCH = 24
+# On a backlog a pool is filled by halves of at least this size, so that one half runs while the
+# other is being claimed.
+LARGE_BATCH = 8
 
 
 @dataclass(eq=False)
@@ -43,6 +44,11 @@ class Served:
     marks_until: float = 0
     pace: Pace = field(default_factory=Pace)
     since: float | None = None
+
+    @property
+    def may_overlap(self) -> bool:
+        """A second claim pays only on a backlog, and could not know what a limit has left."""
+        return self.backlog and not self.limits.locked
 
     def room(self, now: float) -> float:
         """How many more this worker may ask for. Reaching its share starts an offer."""
@@ -136,7 +142,9 @@ class Slots:
                     break
         if not room:
             return []
-        threads, coroutines = (_share(min(free[p], self.batch[p]), room, p) for p in POOLS)
+        if all(queue.may_overlap for queue in room):
+            free = {pool: min(free[pool], self.batch[pool]) for pool in POOLS}
+        threads, coroutines = (_share(free[pool], room, pool) for pool in POOLS)
         asks = []
         for queue in room:
             if total := int(min(threads[queue] + coroutines[queue], room[queue], most)):
@@ -147,13 +155,10 @@ class Slots:
         return asks
 
     def shortfall(self, asks: Sequence[Ask]) -> int | None:
-        """How many slots must come free to ask for as much again. None if that must wait for these.
-
-        A second claim pays only on a backlog, and could not know what a limit has left.
-        """
+        """How many slots must come free to ask for as much again. None if that must wait."""
         if sum(ask.total for ask in asks) < LARGE_BATCH:
             return None
-        if any(ask.limits.locked or not self.queues[ask.queue].backlog for ask in asks):
+        if not all(self.queues[ask.queue].may_overlap for ask in asks):
             return None
         threads = 2 * sum(ask.threads for ask in asks) - self.free[THREADS]
         coroutines = 2 * sum(ask.coroutines for ask in asks) - self.free[COROUTINES]

@@ -1,6 +1,6 @@
 """A worker's own connection, direct and behind PgBouncer."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 from django.db import DataError, connections, transaction
@@ -76,6 +76,17 @@ def test_it_goes_on_after_an_error_and_after_a_rollback(link):
         for _ in range(20):
             db.execute("SELECT 1", prepare=True)
         transaction.set_rollback(True)
+    assert echo(link, "after") == "after"
+
+
+def test_two_transactions_on_their_way_each_get_their_own_reply(link):
+    divide = "SELECT 6 / %(n)s::int"
+    for first, second in [(1, 2), (0, 3), (6, 0)]:
+        link.send([Statement(divide, {"n": first})])
+        link.send([Statement(divide, {"n": second})])
+        for n in (first, second):
+            with nullcontext() if n else pytest.raises(DataError):
+                assert link.receive() == [[(6 // (n or 1),)]]
     assert echo(link, "after") == "after"
 
 

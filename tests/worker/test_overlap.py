@@ -41,7 +41,10 @@ def overlapping(transactional_db):
         loop = Dequeuer(str(uuid4()), options, ProcessInfo(deadline=math.inf))
         loop.link.connect()
         loop.connected()
+        # A first claim would fill the whole pool.
+        loop.slots.free["threads"] -= BATCH
         loop.cycle()
+        loop.slots.free["threads"] += BATCH
         until(lambda: len(loop.inbox.items) == BATCH)
         # A survey would wait for the reply.
         loop.survey_at = math.inf

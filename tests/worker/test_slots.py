@@ -95,6 +95,7 @@ def test_a_hint_is_followed_by_one_more_look():
 
 def test_a_full_answer_makes_up_for_a_short_one_before_it():
     slots = serving(48, a={})
+    slots.queues["a"].backlog = True
     (first,) = slots.plan(0)
     (second,) = slots.plan(0, sent=[first])
     grant(slots, first, 3)

@@ -10,7 +10,6 @@ import psycopg
 from django.db import Error as DjangoError
 from django.db import InterfaceError, InternalError, OperationalError, connections
 from psycopg.errors import InvalidSqlStatementName
-from psycopg.pq import TransactionStatus
 
 from ... import conf
 from ...text import printable, shorten
@@ -120,15 +119,11 @@ class Link(Channel):
         return super().run(statements)
 
     def receive(self) -> list[list[Row]]:
-        assert self.raw is not None
         with self.wrapper.wrap_database_errors:
             try:
                 results = self.pipeline.receive()
             except InvalidSqlStatementName as error:
                 raise psycopg.OperationalError(f"The session has been reset: {error}") from error
-            finally:
-                if self.raw.pgconn.transaction_status == TransactionStatus.INERROR:
-                    self.raw.rollback()
         self.works()
         return results
 
