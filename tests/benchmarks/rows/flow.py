@@ -5,7 +5,7 @@ from statistics import mean
 
 from tests.benchmarks import checks
 from tests.benchmarks.rows.measures import delays, per_second, probe
-from tests.benchmarks.rows.row import AtLeast, AtMost, Row, Setup
+from tests.benchmarks.rows.row import OTHERS, AtLeast, AtMost, Row, Setup
 
 WINDOW = 2.5
 PROBES = 110
@@ -56,10 +56,15 @@ def beside_blocked_keys(trial):
     trial.fill(range(2 * trial.size), body="sleep", key=lambda number: number % trial.size)
     trial.start_workers()
     trial.wait_for_records(trial.size)
-    time.sleep(2)
+    # Each key is looked at once more after it has become blocked, and new keys wait behind that.
+    began, ticket = time.monotonic(), "SELECT true FROM durable_queues_ticket LIMIT 1"
+    trial.wait_until(lambda: not trial.database.execute(ticket).fetchone(), "the tickets to go")
+    settling = time.monotonic() - began
     latency, blocked = probe_other_keys(trial)
     checks.each_ran_once(blocked, range(trial.size))
-    return {"ms": latency}
+    return {"ms": latency} | (
+        {"s, until all are known to be blocked": settling} if trial.size else {}
+    )
 
 
 def rate_used(trial):
@@ -108,7 +113,7 @@ ROWS = [
         beside_blocked_keys,
         Setup("anoop", partition_concurrency=1, durable=True),
         {"ours": 50_000},
-        {"ms": AtMost(2)},
+        {"ms": AtMost(2), OTHERS: AtMost(None, relative=False)},
         baseline={"size": 0},
     ),
     *(
