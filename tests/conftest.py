@@ -1,9 +1,12 @@
 import os
 from itertools import count
+from unittest.mock import patch
 
 import environ
 import pytest
 from django.conf import settings
+from django.db import connection
+from django.test import TransactionTestCase
 from hypothesis import settings as hypothesis
 
 from django_durable_queues import WorkflowQueue
@@ -17,6 +20,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 hypothesis.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.load_profile("seeded")
 
+WRITTEN_TABLES = """
+SELECT oid::regclass::text FROM pg_class
+WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace AND pg_relation_size(oid) > 0
+    AND relname NOT IN ('auth_permission', 'django_content_type', 'django_migrations')"""
+
 
 @pytest.fixture(scope="session")
 def cluster():
@@ -29,6 +37,20 @@ def cluster():
 def django_db_modify_db_settings(cluster):
     os.environ["TEST_DATABASE_URL"] = cluster.url("test_postgres")
     settings.DATABASES["default"].update(environ.Env.db_url_config(cluster.url()))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_flush():
+    """Django's own truncates every table and makes all permissions anew, after each test."""
+
+    def flush(test):
+        with connection.cursor() as cursor:
+            cursor.execute(WRITTEN_TABLES)
+            if tables := [name for (name,) in cursor.fetchall()]:
+                cursor.execute(f"TRUNCATE {', '.join(tables)} CASCADE")
+
+    with patch.object(TransactionTestCase, "_fixture_teardown", flush):
+        yield
 
 
 @pytest.fixture

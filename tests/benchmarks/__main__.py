@@ -22,7 +22,7 @@ def parse_arguments():
     several = {"action": "append", "choices": LIBRARIES, "metavar": "NAME"}
     parser.add_argument("-c", "--contestant", **several, help=f"only: {', '.join(LIBRARIES)}")
     parser.add_argument("--without", **several, default=[], help="all but this one")
-    parser.add_argument("--scale", type=float, default=1, help="shrink every size, for a try-out")
+    parser.add_argument("--scale", type=float, default=1, help="shrink every size to this share")
     parser.add_argument("--repeat", type=int, default=3, help="runs of each (default: 3)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="add the figures to this file")
     parser.add_argument("--against", type=Path, metavar="FILE", help="compare with an older --json")

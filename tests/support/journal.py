@@ -65,10 +65,13 @@ def peak(key=lambda entry: None):
 def until(condition, timeout=30):
     """Wait for the condition to be true, and return its value."""
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
+    while True:
+        spent = time.thread_time()
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, "The condition did not come true."
-        time.sleep(0.01)
-    return value
+        # A costly look is made less often, to leave the cores to the processes that are waited for.
+        time.sleep(min(max(15 * (time.thread_time() - spent), 0.01), 0.05))
 
 
 def started(count=1):
