@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from . import db, matching, tickets
-from .sql import NEXT_POSITION, NOW, WORKFLOW, Row, Statement, to_json
-from .wake import SURVEY, execute_and_wake
+from .sql import NEXT_POSITION, NOW, WORKFLOW, Statement, to_json
+from .wake import SURVEY, execute_and_wake, wake
 
 # A new workflow's name and queue, and whichever other COLUMNS and TIMES were given. JSON data.
 Options = dict[str, Any]
@@ -93,21 +93,28 @@ def _add(
     ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
 ) -> dict[str, str]:
     """Map the id of each workflow that was not added to the id of the one that its key matched."""
-    if all(map(KEYS.isdisjoint, _distinct(options))):
-        _insert(ids, options, arguments)
+    distinct = _distinct(options)
+    hints = {SURVEY if "run_at" in each else each["queue"] for each in distinct}
+    if all(map(KEYS.isdisjoint, distinct)):
+        execute_and_wake(_inserting(ids, options, arguments), hints)
         return {}
     pending = {new.id: new for new in map(matching.New, ids, options, arguments, strict=False)}
     # The unique index knows only the present name.
     matches = matching.find([new for new in pending.values() if "aliases" in new.options])
     # A match may start or be pruned between the statements, and then the row is added after all.
     while pending := {id: new for id, new in pending.items() if id not in matches}:
-        for (added,) in _insert(*zip(*pending.values(), strict=True)):
+        statement = _inserting(*zip(*pending.values(), strict=True))
+        for (added,) in db.execute(*statement, prepare=True):
             del pending[added]
         matches |= matching.find(list(pending.values()))
+    # Only now, since a debounce moves its match's due time.
+    wake(hints)
     return matches
 
 
-def _insert(ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]) -> list[Row]:
+def _inserting(
+    ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
+) -> Statement:
     distinct = _distinct(options)
     same: Options = options[0] if len(distinct) == 1 else {}
     if len(ids) == 1:
@@ -119,8 +126,7 @@ def _insert(ids: Sequence[str], options: Sequence[Options], arguments: Sequence[
     params = same | varying
     for name in same.keys() & JSON:
         params[name] = to_json(same[name])
-    hints = {SURVEY if "run_at" in each else each["queue"] for each in distinct}
-    return execute_and_wake(Statement(_sql(tuple(same), tuple(sorted(varying))), params), hints)
+    return Statement(_sql(tuple(same), tuple(sorted(varying))), params)
 
 
 @lru_cache(maxsize=256)

@@ -2,6 +2,7 @@
 
 import pytest
 from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from django_durable_queues.store import wake
 from tests.app.workflows.basic import echo
@@ -30,6 +31,14 @@ def test_a_hint_is_sent_after_the_commit_and_outside_the_callers_transaction(
         assert "notify" not in queries[0]["sql"].lower()
         transaction.set_rollback(not commit)
     assert hints == expected
+
+
+def test_a_debounce_sends_its_hint_once_it_has_moved_the_due_time(hints, monkeypatch):
+    monkeypatch.setattr(wake, "WINDOW", 0)
+    echo.using(dedup_key="k", debounce=3600).enqueue()
+    with CaptureQueriesContext(connection) as queries:
+        echo.using(dedup_key="k", debounce=1).enqueue()
+    assert "pg_notify" in queries[-1]["sql"]
 
 
 def test_a_burst_of_enqueues_sends_one_hint_for_each_queue(hints, monkeypatch):

@@ -20,6 +20,8 @@ from ...store.wake import wake
 from .. import log
 from .worker_process import WorkerProcess
 
+# An expired lease must be noticed within three seconds.
+INTERVAL = 2
 PRUNE_INTERVAL = 5
 
 
@@ -56,7 +58,7 @@ class Upkeep(threading.Thread):
                 more = True
             if last and (link.raw is None or not more):
                 return link.wrapper.close()  # type: ignore[no-any-return]
-            self.changed.wait(0 if more else min(1, self.lease / 6))
+            self.changed.wait(0 if more else min(INTERVAL, self.lease / 6))
 
     def renew(self) -> None:
         processes = self.processes()
