@@ -75,6 +75,7 @@ class Fleet:
         self.supervisors = []
 
     def launch(self, *flags, lease=30, poll=60, **env):
+        env.setdefault("DJANGO_SETTINGS_MODULE", "tests.support.worker_settings")
         env = environment(DURABLE_QUEUES_LEASE=lease, DURABLE_QUEUES_POLL_INTERVAL=poll, **env)
         supervisor = Supervisor(self.directory / f"log-{len(self.supervisors)}", flags, env)
         self.supervisors.append(supervisor)
