@@ -38,7 +38,7 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
         return recorded
     run, pauses, prepare = op.run, op.past.pauses, what.prepare
     run.stepped_at = time.monotonic()
-    due = pauses[0].due if pauses else _due(run, what.until)
+    due = pauses[0].due if pauses and not pauses[0].error else _due(run, what.until)
     until = math.inf if due is None else due
     # A second pause holds the time of an asyncio timeout around the wait, which a replay restarts.
     limit = pauses[1].due or 0 if pauses[1:] else math.inf
@@ -64,7 +64,9 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
                     await op.save(io, op.pause(limit := ends))
             await _rest(io, op, Waiting(min(until, limit), what.groups))
     except CancelledError as error:
-        op.cancelled(error, record=False)
+        # If a timeout expired before its time was recorded, a replay would go on waiting here.
+        expired = bool(timers) and len(timeouts.around(op.here)) < len(timers)
+        op.cancelled(error, record=expired and len(pauses) < 2)
         raise
     finally:
         run.tasks.parked.pop(op.past.site, None)

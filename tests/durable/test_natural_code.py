@@ -48,6 +48,14 @@ def test_asyncio_timeouts_outlast_a_wait_and_replay_as_they_first_came(fleet):
     assert impatient.result(30) == "after the retry"
 
 
+def test_a_timeout_that_expires_before_its_wait_is_recorded_replays_as_expired(fleet):
+    fleet.start()
+    handle = natural.bounded_on_a_busy_machine.enqueue()
+    assert handle.get_event("first", 30) == "timed out"
+    waiting(handle).send("message")
+    assert handle.result(10) == ["timed out", "message"]
+
+
 def test_timeouts_in_a_loop_all_expire_and_one_that_did_not_never_does(fleet):
     fleet.start()
     retried = natural.compensates.enqueue()

@@ -1,6 +1,7 @@
 """Bodies as people write them, without a thought for how replay works."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from django.db import transaction
@@ -43,6 +44,13 @@ async def bounded(what, seconds):
         first = "timed out"
     await dq.aset_event("first", first)
     return [first, await dq.arecv()]
+
+
+@workflow
+async def bounded_on_a_busy_machine():
+    if not current().checkpoints:
+        asyncio.get_running_loop().call_soon(time.sleep, 0.6)
+    return await bounded("recv", 0.5)
 
 
 @workflow
