@@ -78,9 +78,9 @@ def cancel(ids: Collection[str], children: bool = True) -> int:
         with by_index():
             found = request(ids, children, prepare=True)
             applied = _apply(found)
-        db.after_commit(lambda: _apply_rest(found, applied))
+        db.after_commit(lambda: _apply_rest(len(found), applied))
     elif found := request(ids, children):
-        db.after_commit(lambda: _apply_rest(found, _apply_alone(found)))
+        db.after_commit(lambda: _apply_rest(len(found), _apply_alone(found)))
     if found:
         wake([SURVEY])
     return len(found)
@@ -92,9 +92,11 @@ def request(ids: Collection[str], children: bool = True, prepare: bool = False) 
     return [id for (id,) in db.execute(ASK, params, prepare=prepare)]
 
 
-def _apply_rest(found: Collection[str], applied: Applied) -> None:
+def _apply_rest(requested: int, applied: Applied) -> None:
     """Apply what was passed down or found locked. Workers finish what is too many."""
-    for _ in range(0 if applied == Applied(len(found)) else BATCHES_AT_ONCE):
+    if applied.requests == requested and not applied.passed_down:
+        return
+    for _ in range(BATCHES_AT_ONCE):
         if not apply_cancels():
             break
 

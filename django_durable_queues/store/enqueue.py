@@ -98,7 +98,7 @@ def _add(
     if all(map(KEYS.isdisjoint, distinct)):
         execute_and_wake(_inserting(ids, options, arguments), hints)
         return {}
-    pending = {new.id: new for new in map(matching.New, ids, options, arguments, strict=False)}
+    pending = {new.id: new for new in map(matching.New, ids, options, arguments, strict=True)}
     # The unique index knows only the present name.
     matches = matching.find([new for new in pending.values() if "aliases" in new.options])
     # A match may start or be pruned between the statements, and then the row is added after all.

@@ -72,11 +72,11 @@ def advance(duration: Duration | datetime) -> datetime:
     with autocommit():
         worker = InlineWorker()
         if isinstance(moment, datetime):
-            testing.advance(max(moment.timestamp() - clock.aware(clock.now()).timestamp(), 0))
+            testing.advance(max(moment.timestamp() - clock.now().timestamp(), 0))
         else:
             testing.advance(to_seconds(moment, "advance()'s argument"))
         worker.catch_up(ticks=True)
-        now = clock.aware(clock.now()).astimezone(UTC)
+        now = clock.now().astimezone(UTC)
     return now if settings.USE_TZ else timezone.make_naive(now, timezone.get_default_timezone())
 
 
