@@ -76,7 +76,9 @@ async def _recv(io: Blocking, topic: str | None, timeout: Duration | None) -> An
     def what(run: Run) -> Wait:
         groups = [[Condition("message", run.id, key)]]
         message = f"No message came on the topic {topic!r} in time."
-        return Wait(to_timeout(timeout), partial(messages.receive, run.id, key), groups, message)
+        take = partial(messages.receive, run.id, key)
+        put_back = partial(messages.put_back, run.id, key)
+        return Wait(to_timeout(timeout), take, groups, message, put_back=put_back)
 
     return await durably(io, f"@recv {key}".strip(), what)
 

@@ -134,10 +134,27 @@ class Operation:
             self.run.halt(held or Interrupted())
         return checkpoint
 
+    @property
+    def is_live(self) -> bool:
+        """Whether the body goes on, so that a cancel of this call is the body's own doing."""
+        return self.run.halted is None and not self.run.over and not self.run.cancelled
+
+    def retract(self, checkpoint: Checkpoint, put_back: Callable[[str], object] | None) -> None:
+        """Undo an `own_write` whose outcome the body did not get."""
+
+        def write() -> None:
+            checkpoints.retract(self.run.id, self.past.site)
+            if put_back and checkpoint.result:
+                put_back(checkpoint.result)
+
+        with guarding(self.run):
+            fenced(self.run, write)
+        self.run.history.size -= 1
+
     def cancelled(self, error: CancelledError, record: bool) -> None:
         """The body has given up on this call, as when `asyncio.wait_for` times out."""
         run, past = self.run, self.past
-        if not past.outcome and run.halted is None and not run.over and not run.cancelled:
+        if not past.outcome and self.is_live:
             # A timeout is raised from this error. If that ends the attempt, a retry starts afresh.
             run.failures[id(error)] = error, past.site
             if record and not past.cut_off:

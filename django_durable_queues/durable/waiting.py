@@ -4,9 +4,9 @@ import math
 import time
 from asyncio import CancelledError
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 
 from ..store.checkpoints import Checkpoint
 from ..store.waits import Group
@@ -31,6 +31,8 @@ class Wait:
     timeout: str | None = None
     # Runs outside a transaction, before the first pause of each execution.
     prepare: Callable[[], object] | None = None
+    # Given what a look returned, gives back what that took.
+    put_back: Callable[[str], object] | None = None
 
 
 async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
@@ -49,7 +51,7 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
                 limit = math.inf
                 await timeouts.expire(timers, POLL)
             over = until <= run.clock()[0] or (not pauses and what.until == 0)
-            if what.look and (found := await _look(io, run, partial(op.own_write, what.look))):
+            if what.look and (found := await _take(io, op, what.look, what.put_back)):
                 run.stepped_at = time.monotonic()
                 return found
             if over:
@@ -85,6 +87,31 @@ def _due(run: Run, until: float | datetime | None) -> float | None:
     if isinstance(until, datetime):
         return until.timestamp()
     return None if until is None else run.clock()[1] + until
+
+
+async def _take(
+    io: Blocking,
+    op: Operation,
+    look: Callable[[], str | None],
+    put_back: Callable[[str], object] | None,
+) -> Checkpoint | None:
+    """A cancel cannot stop the look's thread, so what the body will never get is taken back."""
+    taken: list[Checkpoint | None] = []
+
+    def take_back() -> None:
+        if taken and (checkpoint := taken.pop()) and op.is_live:
+            op.retract(checkpoint, put_back)
+
+    try:
+        await _look(io, op.run, lambda: taken.append(op.own_write(look)))
+    except CancelledError:
+        # The body has one thread, so this comes after the look. A second cancel must not skip it.
+        while op.is_live:
+            with suppress(CancelledError):
+                await _look(io, op.run, take_back)
+                break
+        raise
+    return taken[0]
 
 
 async def _look[T](io: Blocking, run: Run, look: Callable[[], T]) -> T:

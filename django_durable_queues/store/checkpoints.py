@@ -78,6 +78,10 @@ WHERE id = ANY(ARRAY(
                  AND (branch, name, call) = (site[1], site[2], site[3]) OFFSET 0) step))
 """
 
+RETRACT = f"""
+DELETE FROM {STEP} WHERE workflow_id = %(id)s
+    AND (branch, name, call, part, escaped) = (%(branch)s, %(name)s, %(call)s, 0, 0)"""
+
 
 def save(checkpoints: Iterable[tuple[str, int, Checkpoint]]) -> Statement:
     """Store the checkpoints whose (id, claim) is still held, and return those. Safe to repeat."""
@@ -96,6 +100,12 @@ def hold(id: str, claim: int, checkpoint: Checkpoint | None, patience: float | N
     if checkpoint:
         sql, params = SAVE_ONE.format(guard=sql), params | checkpoint._asdict()
     return bool(db.execute(sql, params, prepare=True))
+
+
+def retract(id: str, site: tuple[str, str, str]) -> None:
+    """Delete the outcome of a call."""
+    branch, name, call = site
+    db.execute(RETRACT, {"id": id, "branch": branch, "name": name, "call": call})
 
 
 def histories(ids: Collection[str]) -> Statement:

@@ -32,6 +32,14 @@ UPDATE {MESSAGE} SET received = true WHERE id = (
 RETURNING value
 """
 
+# Equal messages cannot be told apart, so the latest is as good as the very one.
+PUT_BACK = f"""
+UPDATE {MESSAGE} SET received = false WHERE id = (
+    SELECT id FROM {MESSAGE}
+    WHERE workflow_id = %(id)s AND key = %(topic)s AND received AND value = %(value)s
+    ORDER BY id DESC LIMIT 1)
+"""
+
 SET_EVENT = f"""
 WITH told AS (
     INSERT INTO {REQUEST} (workflow_id, kind)
@@ -78,6 +86,10 @@ def send(id: str, topic: str, value: str, key: str | None) -> tuple[str | None, 
 def receive(id: str, topic: str) -> str | None:
     rows = db.execute(RECEIVE, {"id": id, "topic": topic}, prepare=True)
     return rows[0][0] if rows else None
+
+
+def put_back(id: str, topic: str, value: str) -> None:
+    db.execute(PUT_BACK, {"id": id, "topic": topic, "value": value})
 
 
 def set_event(id: str, key: str, value: str) -> None:

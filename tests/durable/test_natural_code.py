@@ -56,6 +56,17 @@ def test_a_timeout_that_expires_before_its_wait_is_recorded_replays_as_expired(f
     assert handle.result(10) == ["timed out", "message"]
 
 
+def test_a_recv_that_is_cancelled_as_it_takes_a_message_leaves_it_for_the_next(fleet):
+    handle = natural.cancelled_while_taking.enqueue()
+    for message in ["same", "same", "other"]:
+        handle.send(message)
+    fleet.start()
+    seen = ["same", "timed out", "same", "other"]
+    assert handle.get_event("seen", 30) == seen
+    waiting(handle).send("last")
+    assert handle.result(30) == [*seen, "last"]
+
+
 def test_timeouts_in_a_loop_all_expire_and_one_that_did_not_never_does(fleet):
     fleet.start()
     retried = natural.compensates.enqueue()

@@ -54,6 +54,20 @@ async def bounded_on_a_busy_machine():
 
 
 @workflow
+async def cancelled_while_taking():
+    seen = [await dq.arecv()]
+    if not current().checkpoints:
+        asyncio.get_running_loop().call_soon(time.sleep, 0.6)
+    try:
+        seen.append(await asyncio.wait_for(dq.arecv(), 0.5))
+    except TimeoutError:
+        seen.append("timed out")
+    seen += [await dq.arecv(), await dq.arecv()]
+    await dq.aset_event("seen", seen)
+    return [*seen, await dq.arecv()]
+
+
+@workflow
 async def bounded_together():
     async with asyncio.timeout(100):
         with suppress(TimeoutError):
