@@ -4,16 +4,18 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from . import db
-from .finish import Outcome, finish
+from .finish import Outcome, cancelling_unstarted, finish
 from .planner import by_index
-from .sql import ENDED, REQUEST, WORKFLOW, any_of, to_json
-from .wake import SURVEY, wake
+from .sql import ENDED, REQUEST, WORKFLOW, Statement, any_of, to_json
+from .wake import SURVEY, execute_and_wake, wake
 
 BATCH = 1000
 BATCHES_AT_ONCE = 10
 
 # A failed workflow that halts its line is cancelled to let the line go on.
 CANCELLABLE = f"({WORKFLOW}.state NOT IN {ENDED} OR {WORKFLOW}.holds_turn)"
+
+UNSTARTED = cancelling_unstarted(f"id = {any_of('ids')} AND state || '' NOT IN {ENDED}")
 
 ASK = f"""
 INSERT INTO {REQUEST} (workflow_id, kind, children)
@@ -74,22 +76,30 @@ class Applied(NamedTuple):
 def cancel(ids: Collection[str], children: bool = True) -> int:
     """Cancel the workflows among these that have not ended, and return how many there are."""
     if db.connection().get_autocommit():
-        # With no caller's transaction to wait for, asking and applying share one commit.
-        with by_index():
-            found = request(ids, children, prepare=True)
-            applied = _apply(found)
-        db.after_commit(lambda: _apply_rest(len(found), applied))
-    elif found := request(ids, children):
+        return _cancel_now(ids, children)
+    if found := request(ids, children):
         db.after_commit(lambda: _apply_rest(len(found), _apply_alone(found)))
-    if found:
         wake([SURVEY])
     return len(found)
 
 
-def request(ids: Collection[str], children: bool = True, prepare: bool = False) -> list[str]:
+def _cancel_now(ids: Collection[str], children: bool) -> int:
+    """With no caller's transaction to wait for, rows can be locked at once."""
+    ended = execute_and_wake(Statement(UNSTARTED, {"ids": to_json([*ids])}), [SURVEY])
+    if not (rest := {*ids}.difference(id for id, *_ in ended)):
+        return len(ended)
+    with by_index():
+        found = request(rest, children)
+        applied = _apply(found)
+    db.after_commit(lambda: _apply_rest(len(found), applied))
+    wake([SURVEY])
+    return len(ended) + len(found)
+
+
+def request(ids: Collection[str], children: bool = True) -> list[str]:
     """Add a request for each that can be cancelled, and return those. This locks no row."""
     params = {"ids": to_json([*ids]), "children": bool(children)}
-    return [id for (id,) in db.execute(ASK, params, prepare=prepare)]
+    return [id for (id,) in db.execute(ASK, params, prepare=True)]
 
 
 def _apply_rest(requested: int, applied: Applied) -> None:

@@ -1,25 +1,19 @@
 """Cancelling the workflows that were not started in time."""
 
-from django.db.models.functions import Now
-
-from ..models import WorkflowStatus
-from ..models.workflow import UNSTARTED
 from . import db
-from .finish import Outcome, finish
+from .finish import cancelling_unstarted
+from .sql import NOW
 from .wake import SURVEY, wake
 
 BATCH = 1000
 
+EXPIRE = cancelling_unstarted(
+    f"state IN ('enqueued', 'delayed') AND expires_at <= {NOW} ORDER BY expires_at LIMIT {BATCH}"
+)
+
 
 def expire() -> int:
     """Cancel a batch of them, and return its size."""
-    late = WorkflowStatus.objects.filter(UNSTARTED, expires_at__lte=Now()).order_by("expires_at")
-    with db.atomic():
-        locked = late.select_for_update(skip_locked=True, no_key=True).values_list("id", flat=True)
-        outcomes: list[Outcome] = [
-            {"id": str(id), "claim": 0, "state": "cancelled"} for id in locked[:BATCH]
-        ]
-        if outcomes:
-            db.execute(*finish(None, outcomes))
-            wake([SURVEY])
-    return len(outcomes)
+    if count := len(db.execute(EXPIRE)):
+        wake([SURVEY])
+    return count

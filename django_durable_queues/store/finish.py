@@ -109,6 +109,18 @@ SELECT id::text, state, watched OR hook IS NOT NULL FROM finished
 """
 
 
+def cancelling_unstarted(among: str) -> str:
+    """SQL to cancel workflows that have never started, and so have no body to stop and no children.
+
+    `among` goes on from a WHERE clause. Locked rows are passed over.
+    """
+    outcomes = f"""(
+    SELECT json_agg(unstarted) FROM (
+        SELECT id, claim, 'cancelled' AS state FROM {WORKFLOW}
+        WHERE claim = 0 AND {among} FOR NO KEY UPDATE SKIP LOCKED) unstarted)"""
+    return FINISH.replace("%(outcomes)s", outcomes).replace("%(worker)s", "NULL")
+
+
 def finish(worker: str | None, outcomes: Iterable[Outcome]) -> Statement:
     """Store the outcomes whose claim `worker` still holds.
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from . import db, tickets
 from .cancel import apply_cancels
-from .planner import by_index
 from .sql import NEXT_POSITION, NOW, REQUEST, WORKFLOW, any_of, to_json
 from .status import STATE
 from .wake import wake
@@ -16,12 +15,15 @@ WHERE kind = 'cancel' AND workflow_id = {any_of("ids")}
 """
 
 # They join the back of the line in the order that they had. Only a workflow that halted its line
-# still holds the turn, and it keeps its place.
+# still holds the turn, and it keeps its place. A cancel that came first must not be applied after
+# this, so while there is one, it changes nothing and returns those in place of the queues.
 RETRY = f"""
-WITH placed AS MATERIALIZED (
+WITH asked AS MATERIALIZED ({BEING_CANCELLED}),
+placed AS MATERIALIZED (
     SELECT id, CASE WHEN holds_turn THEN position ELSE {NEXT_POSITION} END AS position FROM (
         SELECT id, holds_turn, position FROM {WORKFLOW} w
         WHERE id = {any_of("ids")} AND {STATE} IN ('failed', 'cancelled')
+            AND NOT EXISTS (TABLE asked)
         ORDER BY position FOR NO KEY UPDATE) locked
 ),
 retried AS (
@@ -34,17 +36,16 @@ retried AS (
     RETURNING queue, partition_key, rank
 ),
 tickets AS ({tickets.issue("retried")})
-SELECT queue FROM retried
+SELECT queue, NULL FROM retried UNION ALL SELECT NULL, workflow_id FROM asked
 """
 
 
 def retry(ids: Collection[str]) -> int:
     """Enqueue the failed and cancelled workflows among these, and return how many there are."""
     params = {"ids": to_json([*ids])}
-    with by_index():
-        # A cancel that came first must not be applied after this.
-        if asked := db.execute(BEING_CANCELLED, params, prepare=True):
-            apply_cancels([id for (id,) in asked], wait=True)
-        queues = [queue for (queue,) in db.execute(RETRY, params, prepare=True)]
-        wake(set(queues))
-    return len(queues)
+    while True:
+        rows = db.execute(RETRY, params, prepare=True)
+        if not (asked := [id for _, id in rows if id]):
+            wake({queue for queue, _ in rows})
+            return len(rows)
+        apply_cancels(asked, wait=True)

@@ -5,7 +5,8 @@ from django.db import transaction
 
 from django_durable_queues import enqueue_many, workflow
 from django_durable_queues.models import Request, WorkflowStatus
-from django_durable_queues.store.cancel import apply_cancels, request
+from django_durable_queues.store.cancel import apply_cancels, cancel, request
+from django_durable_queues.store.retry import retry
 from tests.app.workflows.basic import aecho, echo
 from tests.support.claimant import Claimant, handle_in, ids
 from tests.support.concurrent import in_background, uncommitted, until_blocked
@@ -61,6 +62,26 @@ def test_a_cancel_reaches_the_children_of_a_parent_that_a_worker_has_ended_for_i
     worker.store({"id": claimed.id, "claim": claimed.claim, "state": "cancelled"})
     apply_cancels()
     assert child.status() == "cancelled"
+
+
+def test_one_cancel_takes_started_locked_and_plain_workflows_and_waits_for_none():
+    running, locked, plain = handle_in("running", echo), echo.enqueue(), echo.enqueue()
+    ended = handle_in("cancelled", echo)
+    with uncommitted(lambda: WorkflowStatus.objects.select_for_update().get(id=locked.id)):
+        assert cancel([handle.id for handle in (running, locked, plain, ended)]) == 3
+        assert (locked.status(), plain.status()) == ("cancelled", "cancelled")
+    apply_cancels()
+    rows = WorkflowStatus.objects.order_by("position").values_list("state", "cancelling")
+    assert list(rows) == [("running", True), *[("cancelled", False)] * 3]
+
+
+def test_a_retry_of_several_keeps_their_order_when_one_has_a_cancel_pending():
+    first, second = echo.enqueue(), echo.enqueue()
+    request([first.id])
+    second.cancel()
+    assert retry([second.id, first.id]) == 2
+    apply_cancels()
+    assert ids(Claimant().claim()) == [first.id, second.id]
 
 
 def test_a_retry_counts_only_the_attempts_that_started():

@@ -102,7 +102,7 @@ def running(workers: Iterable[Worker]) -> Counter[object]:
     """
     by_id = {worker.id: worker for worker in workers}
     found: Counter[object] = Counter()
-    for queue, id, name, count in db.execute(RUNNING):
+    for queue, id, name, count in db.execute(RUNNING, prepare=True):
         places: list[object] = [queue, (queue, id)]
         if holder := by_id.get(id):
             places += [(queue, holder.host), (id, holder.pool(name))]

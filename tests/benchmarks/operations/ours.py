@@ -142,6 +142,15 @@ def by_api(clock, ended):
         keyed = [(noop.using(**{option: number}), number) for number in fresh(2 * CALLS)]
         twin = [lambda each, name=name: getattr(each[0], name)(each[1]) for name in ENQUEUES]
         clock(f"enqueue with {option}", keyed, *twin, holds=lambda handle: handle.created)
+    debounced = noop.using(dedup_key="same", debounce=60)
+    debounced.enqueue(0)
+    twin = debounced.enqueue, debounced.aenqueue
+    clock("enqueue with debounce", fresh(2 * CALLS), *twin, holds=lambda handle: not handle.created)
+    for name, other in [
+        ("run_after", noop.using(run_after=3600)),
+        ("remote", queues.remote("elsewhere", "nowhere")),
+    ]:
+        clock(f"enqueue with {name}", fresh(2 * CALLS), other.enqueue, other.aenqueue, holds=bool)
     calls = [[(number,) for number in batch] for batch in fresh_batches()]
     clock("enqueue 100", calls, noop.enqueue_many, noop.aenqueue_many, holds=has_length(MANY))
     newest = WorkflowStatus.objects.order_by("-id")
@@ -150,6 +159,11 @@ def by_api(clock, ended):
     clock("send", handles, *twins("send", "message"))
     clock("cancel", handles, *twins("cancel"), holds=equals(True))
     clock("retry", handles, *twins("retry"), holds=equals(True))
+    ids = [handle.id for handle in handles]
+    WorkflowStatus.objects.filter(id__in=ids).update(claim=1)
+    clock("cancel, once started", handles, *twins("cancel"), holds=equals(True))
+    require_state(ids, "cancelled")
+    queues_command("retry", *ids)
 
     clock("stats", [queue] * CALLS, *twins("stats"), holds=lambda stats: stats.enqueued)
     for do, undo, changes in [
