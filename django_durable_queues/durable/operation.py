@@ -25,7 +25,7 @@ from ..store.checkpoints import PATCHED, Checkpoint
 from . import errors, tasks, timeouts
 from .history import Site
 from .io import Blocking
-from .run import Interrupted, Run, Saving, Scope, scope
+from .run import Interrupted, Run, Saving, Scope, scope, unheeded
 
 MAX_CHECKPOINTS = 100_000
 
@@ -134,11 +134,6 @@ class Operation:
             self.run.halt(held or Interrupted())
         return checkpoint
 
-    @property
-    def is_live(self) -> bool:
-        """Whether the body goes on, so that a cancel of this call is the body's own doing."""
-        return self.run.halted is None and not self.run.over and not self.run.cancelled
-
     def retract(self, checkpoint: Checkpoint, put_back: Callable[[str], object] | None) -> None:
         """Undo an `own_write` whose outcome the body did not get."""
 
@@ -154,13 +149,13 @@ class Operation:
     def cancelled(self, error: CancelledError, record: bool) -> None:
         """The body has given up on this call, as when `asyncio.wait_for` times out."""
         run, past = self.run, self.past
-        if not past.outcome and self.is_live:
+        if not past.outcome and run.halted is None and not run.over and not run.cancelled:
             # A timeout is raised from this error. If that ends the attempt, a retry starts afresh.
             run.failures[id(error)] = error, past.site
             if record and not past.cut_off:
                 run.history.size += 1
                 checkpoint = self.pause(None, Cancelled(len(timeouts.around(self.here))))
-                run.submit(Saving(run, checkpoint, lambda: None))
+                run.submit(Saving(run, checkpoint, unheeded))
 
     def commit(
         self, action: Callable[[], Checkpoint | None], users: bool = False

@@ -26,6 +26,10 @@ class Waiting(NamedTuple):
     groups: list[Group]
 
 
+def unheeded() -> None:
+    """The `wake` of a checkpoint that nothing waits for."""
+
+
 class Saving:
     """A checkpoint on its way to the database. `wake` is called on `loop`, if there is one."""
 
@@ -57,6 +61,7 @@ class Tasks:
         self.replies: list[tuple[int, asyncio.Future[None]]] = []
         # Whether replies wait for the calls that ended before theirs. Changed code may make none.
         self.in_order = True
+        self.taking = asyncio.Lock()
         self.since = time.monotonic()
 
 

@@ -3,8 +3,8 @@
 import math
 import time
 from asyncio import CancelledError
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -51,14 +51,14 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
                 limit = math.inf
                 await timeouts.expire(timers, POLL)
             over = until <= run.clock()[0] or (not pauses and what.until == 0)
-            if what.look and (found := await _take(io, op, what.look, what.put_back)):
+            if what.look and (found := await _looking(run, _take(io, op, what))):
                 run.stepped_at = time.monotonic()
                 return found
             if over:
                 error = TimeoutError(what.timeout) if what.timeout else None
                 return await op.save(io, op.outcome(error=error))
             if prepare:
-                await _look(io, run, guarding(run)(prepare))
+                await _looking(run, io.sync(guarding(run)(prepare)))
                 prepare = None
             if not pauses:
                 await op.save(io, op.pause(due))
@@ -89,35 +89,34 @@ def _due(run: Run, until: float | datetime | None) -> float | None:
     return None if until is None else run.clock()[1] + until
 
 
-async def _take(
-    io: Blocking,
-    op: Operation,
-    look: Callable[[], str | None],
-    put_back: Callable[[str], object] | None,
-) -> Checkpoint | None:
+async def _take(io: Blocking, op: Operation, what: Wait) -> Checkpoint | None:
     """A cancel cannot stop the look's thread, so what the body will never get is taken back."""
+    look = what.look
+    assert look is not None
     taken: list[Checkpoint | None] = []
 
     def take_back() -> None:
-        if taken and (checkpoint := taken.pop()) and op.is_live:
-            op.retract(checkpoint, put_back)
+        if taken and (checkpoint := taken.pop()):
+            op.retract(checkpoint, what.put_back)
 
-    try:
-        await _look(io, op.run, lambda: taken.append(op.own_write(look)))
-    except CancelledError:
-        # The body has one thread, so this comes after the look. A second cancel must not skip it.
-        while op.is_live:
-            with suppress(CancelledError):
-                await _look(io, op.run, take_back)
-                break
-        raise
+    # One at a time, or a later look could pass a message that is about to be put back.
+    async with op.run.tasks.taking if io.is_async else nullcontext():
+        try:
+            await io.sync(lambda: taken.append(op.own_write(look)))
+        except CancelledError:
+            # The body has one thread, so this follows the look. A second cancel must not skip it.
+            while True:
+                with suppress(CancelledError):
+                    await io.sync(take_back)
+                    break
+            raise
     return taken[0]
 
 
-async def _look[T](io: Blocking, run: Run, look: Callable[[], T]) -> T:
+async def _looking[T](run: Run, look: Awaitable[T]) -> T:
     run.looking += 1
     try:
-        return await io.sync(look)
+        return await look
     finally:
         run.looking -= 1
 

@@ -15,7 +15,7 @@ BATCHES_AT_ONCE = 10
 # A failed workflow that halts its line is cancelled to let the line go on.
 CANCELLABLE = f"({WORKFLOW}.state NOT IN {ENDED} OR {WORKFLOW}.holds_turn)"
 
-UNSTARTED = cancelling_unstarted(f"id = {any_of('ids')} AND state || '' NOT IN {ENDED}")
+UNSTARTED = cancelling_unstarted(f"id = %(id)s AND state || '' NOT IN {ENDED}")
 
 ASK = f"""
 INSERT INTO {REQUEST} (workflow_id, kind, children)
@@ -76,24 +76,19 @@ class Applied(NamedTuple):
 def cancel(ids: Collection[str], children: bool = True) -> int:
     """Cancel the workflows among these that have not ended, and return how many there are."""
     if db.connection().get_autocommit():
-        return _cancel_now(ids, children)
-    if found := request(ids, children):
+        # Several must share a commit, or a parent could hear of its child's end before its own.
+        if len(ids) == 1 and execute_and_wake(Statement(UNSTARTED, {"id": min(ids)}), [SURVEY]):
+            return 1
+        # With no caller's transaction to wait for, asking and applying share one commit.
+        with by_index():
+            found = request(ids, children)
+            applied = _apply(found)
+        db.after_commit(lambda: _apply_rest(len(found), applied))
+    elif found := request(ids, children):
         db.after_commit(lambda: _apply_rest(len(found), _apply_alone(found)))
+    if found:
         wake([SURVEY])
     return len(found)
-
-
-def _cancel_now(ids: Collection[str], children: bool) -> int:
-    """With no caller's transaction to wait for, rows can be locked at once."""
-    ended = execute_and_wake(Statement(UNSTARTED, {"ids": to_json([*ids])}), [SURVEY])
-    if not (rest := {*ids}.difference(id for id, *_ in ended)):
-        return len(ended)
-    with by_index():
-        found = request(rest, children)
-        applied = _apply(found)
-    db.after_commit(lambda: _apply_rest(len(found), applied))
-    wake([SURVEY])
-    return len(ended) + len(found)
 
 
 def request(ids: Collection[str], children: bool = True) -> list[str]:

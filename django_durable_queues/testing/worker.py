@@ -13,7 +13,7 @@ from dataclasses import replace
 from asgiref.sync import sync_to_async
 
 from ..api import registry
-from ..durable.run import Saving
+from ..durable.run import Saving, unheeded
 from ..limits import Rate
 from ..models import Queue
 from ..store import db, testing
@@ -156,6 +156,10 @@ class InlineWorker:
             self.outbox.flush()
 
     def submit(self, saving: Saving) -> None:
+        if saving.wake is unheeded:
+            # This may be the event loop's thread, so it goes with the next write.
+            with self.storing:
+                return self.outbox.items.append(saving)
         if saving.loop is None:
             return self.store(saving)
         # Not through the loop's task factory, which would make it a branch of the body.

@@ -67,6 +67,25 @@ def test_a_recv_that_is_cancelled_as_it_takes_a_message_leaves_it_for_the_next(f
     assert handle.result(30) == [*seen, "last"]
 
 
+def test_run_until_idle_records_a_timeout_that_expires_during_a_look(db):
+    handle = natural.cancelled_while_taking.enqueue()
+    for message in "abc":
+        handle.send(message)
+    run_until_idle()
+    handle.send("d")
+    run_until_idle()
+    assert handle.result() == ["a", "timed out", "b", "c", "d"]
+
+
+def test_messages_keep_their_order_after_a_recv_has_lost_a_race(fleet):
+    handles = natural.outrun_while_taking.enqueue_many([(False,), (True,)])
+    for handle in handles:
+        handle.send("first")
+        handle.send("second")
+    fleet.start("--coroutines", "1")
+    assert [handle.result(30) for handle in handles] == [["first", "second"]] * 2
+
+
 def test_timeouts_in_a_loop_all_expire_and_one_that_did_not_never_does(fleet):
     fleet.start()
     retried = natural.compensates.enqueue()

@@ -2,6 +2,7 @@
 
 import pytest
 from django.db import transaction
+from django.db.models.expressions import RawSQL
 
 from django_durable_queues import enqueue_many, workflow
 from django_durable_queues.models import Request, WorkflowStatus
@@ -64,15 +65,25 @@ def test_a_cancel_reaches_the_children_of_a_parent_that_a_worker_has_ended_for_i
     assert child.status() == "cancelled"
 
 
-def test_one_cancel_takes_started_locked_and_plain_workflows_and_waits_for_none():
+@pytest.mark.parametrize("together", [True, False])
+def test_a_cancel_takes_started_locked_and_plain_workflows_and_waits_for_none(together):
     running, locked, plain = handle_in("running", echo), echo.enqueue(), echo.enqueue()
     ended = handle_in("cancelled", echo)
     with uncommitted(lambda: WorkflowStatus.objects.select_for_update().get(id=locked.id)):
-        assert cancel([handle.id for handle in (running, locked, plain, ended)]) == 3
+        each = [handle.id for handle in (running, locked, plain, ended)]
+        assert (cancel(each) if together else sum(cancel([id]) for id in each)) == 3
         assert (locked.status(), plain.status()) == ("cancelled", "cancelled")
     apply_cancels()
     rows = WorkflowStatus.objects.order_by("position").values_list("state", "cancelling")
     assert list(rows) == [("running", True), *[("cancelled", False)] * 3]
+
+
+def test_workflows_that_are_cancelled_together_end_in_one_transaction():
+    started, unstarted = handle_in("failed", echo), echo.enqueue()
+    started.retry()
+    assert cancel([started.id, unstarted.id]) == 2
+    rows = WorkflowStatus.objects.values_list("state", RawSQL("xmin::text", ()))
+    assert [state for state, _ in set(rows)] == ["cancelled"]
 
 
 def test_a_retry_of_several_keeps_their_order_when_one_has_a_cancel_pending():
@@ -81,7 +92,7 @@ def test_a_retry_of_several_keeps_their_order_when_one_has_a_cancel_pending():
     second.cancel()
     assert retry([second.id, first.id]) == 2
     apply_cancels()
-    assert ids(Claimant().claim()) == [first.id, second.id]
+    assert ids(Claimant().claim(total=2)) == [first.id, second.id]
 
 
 def test_a_retry_counts_only_the_attempts_that_started():

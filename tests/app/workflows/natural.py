@@ -67,6 +67,20 @@ async def cancelled_while_taking():
     return [*seen, await dq.arecv()]
 
 
+@workflow(retries=1, backoff=0)
+async def outrun_while_taking(then_fail):
+    async def hold_up_the_loop():
+        time.sleep(0.2)  # noqa: ASYNC251
+
+    if current().attempt == 1:
+        loser = asyncio.ensure_future(dq.arecv())
+        await asyncio.ensure_future(hold_up_the_loop())
+        assert loser.cancel()
+        if then_fail:
+            raise ValueError
+    return [await dq.arecv(timeout=0), await dq.arecv(timeout=0)]
+
+
 @workflow
 async def bounded_together():
     async with asyncio.timeout(100):
