@@ -12,6 +12,7 @@ from ..store.sql import Row
 from ..store.wake import CHANGED, SURVEY, WINDOW, wake
 from . import isolation, log, watchdog
 from .due import do_due, end_waits
+from .echoes import Echoes
 from .execution import Execution
 from .histories import read_histories
 from .loop import Loop
@@ -38,7 +39,7 @@ class Dequeuer(Loop):
         # By queue: the shared slots that it has freed and the work that it has put in line, less
         # what it has claimed. Other workers are told of what is left.
         self.freed: dict[str, int] = {}
-        self.survey_again = False
+        self.echoes = Echoes()
         self.survey_pace = Pace()
         # Whether nothing ran on its queues at the last survey, and it has claimed nothing since.
         self.quiet = False
@@ -120,13 +121,17 @@ class Dequeuer(Loop):
         hints, self.link.hints = self.link.hints, set()
         for hint in hints:
             if hint == SURVEY:
-                self.survey_at, self.survey_again = 0, True
+                self.survey_at = 0
             elif hint == CHANGED:
                 self.receive_all()
                 self.joined(end_waits(self.link))
-                self.survey_at = min(self.survey_at, now + WINDOW)
             else:
-                self.slots.hinted(hint, now)
+                self.slots.wake(hint)
+        for hint in self.echoes.due(hints, now):
+            if hint in (SURVEY, CHANGED):
+                self.survey_at = 0
+            else:
+                self.slots.wake(hint)
 
     def collect(self) -> list[Execution]:
         collected = super().collect()
@@ -204,8 +209,6 @@ class Dequeuer(Loop):
         least = WINDOW if done.progressed else RECHECK
         pause = 0 if found.requests else min(found.due_in, found.tick_in, found.resume_in)
         self.survey_at = min(self.survey_at, now + (max(pause, WINDOW) if pause > 0 else least))
-        if self.survey_again:
-            self.survey_at, self.survey_again = min(self.survey_at, now + WINDOW), False
         self.quiet = found.idle
 
     def watch(self, now: float) -> None:
@@ -272,4 +275,5 @@ class Dequeuer(Loop):
                 return None
             self.survey_at = min(self.survey_at, now + RECHECK)
         wake_at = self.slots.next_look(now) if may_claim else now + RECHECK
-        return min(self.survey_at, wake_at, self.watch_at if self.running else math.inf) - now
+        watch_at = self.watch_at if self.running else math.inf
+        return min(self.survey_at, wake_at, watch_at, self.echoes.next_at) - now

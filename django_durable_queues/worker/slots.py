@@ -7,7 +7,6 @@ from operator import attrgetter
 
 from ..limits import Limits
 from ..store.claim.asks import Answer, Ask, Marks
-from ..store.wake import WINDOW
 from .pace import Pace
 
 THREADS, COROUTINES = POOLS = ("threads", "coroutines")
@@ -80,7 +79,7 @@ class Slots:
         self.batch = {pool: max(math.ceil(n / 2), LARGE_BATCH) for pool, n in self.free.items()}
         self.queues: dict[str, Served] = {}
         self.ready: set[Served] = set()
-        # When to look at a queue again: after a hint, or when a rate limit opens.
+        # When to look at a queue again, as when a rate limit opens.
         self.timers: dict[str, float] = {}
         self.claims = 0
         self.busy: set[Served] = set()
@@ -94,11 +93,6 @@ class Slots:
         if queue := self.queues.get(name):
             queue.marks_until, queue.since = 0, None
             self._look(queue)
-
-    def hinted(self, name: str, now: float) -> None:
-        """As `wake`, and once more when the hint's sender would send the next one."""
-        self.wake(name)
-        self.timers[name] = now + WINDOW
 
     def _look(self, queue: Served) -> None:
         queue.ready.update(POOLS)

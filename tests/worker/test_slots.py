@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from django_durable_queues.limits import Limits
 from django_durable_queues.store.claim.asks import Answer
-from django_durable_queues.store.wake import WINDOW
 from django_durable_queues.worker.pace import PATIENCE
 from django_durable_queues.worker.slots import (
     COROUTINES,
@@ -84,15 +83,6 @@ def test_a_full_shared_queue_is_asked_again_when_this_worker_frees_a_slot():
     assert asked(slots) == {"a": 9}
 
 
-def test_a_hint_is_followed_by_one_more_look():
-    slots = serving(a={})
-    slots.hinted("a", 0)
-    grant(slots, *slots.plan(0), 0)
-    assert (asked(slots), slots.next_look(0)) == ({}, WINDOW)
-    grant(slots, *slots.plan(WINDOW), 0)
-    assert (asked(slots, 10), slots.next_look(10)) == ({}, math.inf)
-
-
 def test_a_full_answer_makes_up_for_a_short_one_before_it():
     slots = serving(48, a={})
     slots.queues["a"].backlog = True
@@ -105,7 +95,7 @@ def test_a_full_answer_makes_up_for_a_short_one_before_it():
 
 def test_a_hint_for_a_queue_that_is_not_served_asks_for_nothing():
     slots = serving()
-    slots.hinted("other", 0)
+    slots.wake("other")
     assert asked(slots) == asked(slots, 1) == {}
 
 
