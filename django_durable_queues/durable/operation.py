@@ -142,8 +142,7 @@ class Operation:
             if put_back and checkpoint.result:
                 put_back(checkpoint.result)
 
-        with guarding(self.run):
-            fenced(self.run, write)
+        on_behalf(self.run, write)
         self.run.history.size -= 1
 
     def cancelled(self, error: CancelledError, record: bool) -> None:

@@ -19,20 +19,23 @@ from .tasks import POLL
 # Past this many tasks that wait for other workflows, a body is not woken for each of them.
 MANY = 20
 
+# Returns the result's text once it is there. It runs in the checkpoint's transaction.
+type Look = Callable[[], str | None]
+# Given what a look returned, gives back what that took.
+type PutBack = Callable[[str], object]
+
 
 @dataclass
 class Wait:
     # Seconds from now or a time, and None for no limit.
     until: float | datetime | None
-    # Returns the result's text once it is there. It runs in the checkpoint's transaction.
-    look: Callable[[], str | None] | None = None
+    look: Look | None = None
     groups: list[Group] = field(default_factory=list)
     # What to say if the time comes first. Without it, that is the wait's result.
     timeout: str | None = None
     # Runs outside a transaction, before the first pause of each execution.
     prepare: Callable[[], object] | None = None
-    # Given what a look returned, gives back what that took.
-    put_back: Callable[[str], object] | None = None
+    put_back: PutBack | None = None
 
 
 async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
@@ -51,7 +54,9 @@ async def wait(io: Blocking, op: Operation, what: Wait) -> Checkpoint:
                 limit = math.inf
                 await timeouts.expire(timers, POLL)
             over = until <= run.clock()[0] or (not pauses and what.until == 0)
-            if what.look and (found := await _looking(run, _take(io, op, what))):
+            if what.look and (
+                found := await _looking(run, _take(io, op, what.look, what.put_back))
+            ):
                 run.stepped_at = time.monotonic()
                 return found
             if over:
@@ -89,15 +94,15 @@ def _due(run: Run, until: float | datetime | None) -> float | None:
     return None if until is None else run.clock()[1] + until
 
 
-async def _take(io: Blocking, op: Operation, what: Wait) -> Checkpoint | None:
+async def _take(
+    io: Blocking, op: Operation, look: Look, put_back: PutBack | None
+) -> Checkpoint | None:
     """A cancel cannot stop the look's thread, so what the body will never get is taken back."""
-    look = what.look
-    assert look is not None
     taken: list[Checkpoint | None] = []
 
     def take_back() -> None:
         if taken and (checkpoint := taken.pop()):
-            op.retract(checkpoint, what.put_back)
+            op.retract(checkpoint, put_back)
 
     # One at a time, or a later look could pass a message that is about to be put back.
     async with op.run.tasks.taking if io.is_async else nullcontext():

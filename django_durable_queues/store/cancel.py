@@ -15,7 +15,7 @@ BATCHES_AT_ONCE = 10
 # A failed workflow that halts its line is cancelled to let the line go on.
 CANCELLABLE = f"({WORKFLOW}.state NOT IN {ENDED} OR {WORKFLOW}.holds_turn)"
 
-UNSTARTED = cancelling_unstarted(f"id = %(id)s AND state || '' NOT IN {ENDED}")
+AT_ONCE = cancelling_unstarted("id = %(id)s")
 
 ASK = f"""
 INSERT INTO {REQUEST} (workflow_id, kind, children)
@@ -77,7 +77,7 @@ def cancel(ids: Collection[str], children: bool = True) -> int:
     """Cancel the workflows among these that have not ended, and return how many there are."""
     if db.connection().get_autocommit():
         # Several must share a commit, or a parent could hear of its child's end before its own.
-        if len(ids) == 1 and execute_and_wake(Statement(UNSTARTED, {"id": min(ids)}), [SURVEY]):
+        if len(ids) == 1 and execute_and_wake(Statement(AT_ONCE, {"id": min(ids)}), [SURVEY]):
             return 1
         # With no caller's transaction to wait for, asking and applying share one commit.
         with by_index():

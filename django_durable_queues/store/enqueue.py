@@ -76,10 +76,6 @@ def insert(options: Sequence[Options], arguments: Sequence[str]) -> list[tuple[s
     return [(matches.get(id, id), id not in matches) for id in ids]
 
 
-def _distinct(options: Sequence[Options]) -> list[Options]:
-    return [options[0]] if options.count(options[0]) == len(options) else list(options)
-
-
 def _batches(arguments: Sequence[str]) -> Iterator[slice]:
     start = 0
     while start < len(arguments):
@@ -93,10 +89,10 @@ def _add(
     ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
 ) -> dict[str, str]:
     """Map the id of each workflow that was not added to the id of the one that its key matched."""
-    distinct = _distinct(options)
+    distinct = options[:1] if options.count(options[0]) == len(options) else options
     hints = {SURVEY if "run_at" in each else each["queue"] for each in distinct}
     if all(map(KEYS.isdisjoint, distinct)):
-        execute_and_wake(_inserting(ids, options, arguments), hints)
+        execute_and_wake(_inserting(ids, distinct, arguments), hints)
         return {}
     pending = {new.id: new for new in map(matching.New, ids, options, arguments, strict=True)}
     # The unique index knows only the present name.
@@ -115,13 +111,13 @@ def _add(
 def _inserting(
     ids: Sequence[str], options: Sequence[Options], arguments: Sequence[str]
 ) -> Statement:
-    distinct = _distinct(options)
-    same: Options = options[0] if len(distinct) == 1 else {}
+    """`options` has one entry for each row, or one for all."""
+    same: Options = options[0] if len(options) == 1 else {}
     if len(ids) == 1:
         same, varying = {**same, "id": ids[0], "arguments": arguments[0]}, {}
     else:
         varying = {"id": "\n".join(ids), "arguments": "\n".join(arguments)}
-        for name in TYPES.keys() & {name for each in distinct for name in each} - same.keys():
+        for name in TYPES.keys() & {name for each in options for name in each} - same.keys():
             varying[name] = to_json([each.get(name) for each in options])
     params = same | varying
     for name in same.keys() & JSON:

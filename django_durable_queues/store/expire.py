@@ -7,9 +7,7 @@ from .wake import SURVEY, wake
 
 BATCH = 1000
 
-EXPIRE = cancelling_unstarted(
-    f"state IN ('enqueued', 'delayed') AND expires_at <= {NOW} ORDER BY expires_at LIMIT {BATCH}"
-)
+EXPIRE = cancelling_unstarted(f"expires_at <= {NOW} ORDER BY expires_at LIMIT {BATCH}")
 
 
 def expire() -> int:

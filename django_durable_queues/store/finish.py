@@ -6,7 +6,7 @@ from typing import NotRequired, TypedDict
 
 from . import tickets
 from .error import Error
-from .sql import ENDED, FAILURE, NOW, QUEUE, REQUEST, WORKFLOW, Statement, to_json
+from .sql import ENDED, FAILURE, NOW, QUEUE, REQUEST, UNSTARTED, WORKFLOW, Statement, to_json
 
 
 class Outcome(TypedDict):
@@ -117,7 +117,7 @@ def cancelling_unstarted(among: str) -> str:
     outcomes = f"""(
     SELECT json_agg(unstarted) FROM (
         SELECT id, claim, 'cancelled' AS state FROM {WORKFLOW}
-        WHERE claim = 0 AND {among} FOR NO KEY UPDATE SKIP LOCKED) unstarted)"""
+        WHERE {UNSTARTED} AND {among} FOR NO KEY UPDATE SKIP LOCKED) unstarted)"""
     return FINISH.replace("%(outcomes)s", outcomes).replace("%(worker)s", "NULL")
 
 

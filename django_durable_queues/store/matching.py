@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import db, tickets
-from .sql import NOW, REQUEST, WORKFLOW, to_json
+from .sql import NOW, REQUEST, UNSTARTED, WORKFLOW, to_json
 
 
 class New(NamedTuple):
@@ -20,8 +20,7 @@ SELECT new.id, old.id::text FROM {ASKED}, LATERAL (
     SELECT id FROM {WORKFLOW} WHERE name = ANY(names) AND idempotency_key = new.key LIMIT 1) old
 """
 
-UNSTARTED = f"""{WORKFLOW} old WHERE name = ANY(names) AND dedup_key = new.key
-    AND claim = 0 AND state IN ('enqueued', 'delayed')"""
+SAME_KEY = f"{WORKFLOW} old WHERE name = ANY(names) AND dedup_key = new.key AND {UNSTARTED}"
 # One that is as good as cancelled would swallow the new call, so it gives up its key instead.
 DOOMED = f"""(coalesce(expires_at <= {NOW}, false) OR EXISTS (
     SELECT FROM {REQUEST} WHERE kind = 'cancel' AND workflow_id = old.id OFFSET 0))"""
@@ -30,12 +29,12 @@ DOOMED = f"""(coalesce(expires_at <= {NOW}, false) OR EXISTS (
 # is not locked: two callers that shared its lock could not go on to change it.
 DUPLICATE = f"""
 SELECT new.id, old.id::text FROM {ASKED}, LATERAL (
-    SELECT id FROM {UNSTARTED} AND NOT {DOOMED} LIMIT 1 FOR {{lock}}) old
+    SELECT id FROM {SAME_KEY} AND NOT {DOOMED} LIMIT 1 FOR {{lock}}) old
 """
 
 RELEASE_KEYS = f"""
 UPDATE {WORKFLOW} SET dedup_key = NULL WHERE id = ANY(ARRAY(
-    SELECT old.id FROM {ASKED}, LATERAL (SELECT id FROM {UNSTARTED} AND {DOOMED} LIMIT 1) old))
+    SELECT old.id FROM {ASKED}, LATERAL (SELECT id FROM {SAME_KEY} AND {DOOMED} LIMIT 1) old))
 """
 
 DEBOUNCE = f"""

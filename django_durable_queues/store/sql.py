@@ -18,6 +18,7 @@ EVENT = "durable_queues_event"
 STREAM_ITEM = "durable_queues_streamitem"
 
 ENDED = "('succeeded', 'failed', 'cancelled')"
+UNSTARTED = "claim = 0 AND state IN ('enqueued', 'delayed')"
 
 # Not now(), which stands still for as long as a caller's transaction is open.
 NOW = "statement_timestamp()"

@@ -119,15 +119,10 @@ class Dequeuer(Loop):
 
     def hear(self, now: float) -> None:
         hints, self.link.hints = self.link.hints, set()
-        for hint in hints:
-            if hint == SURVEY:
-                self.survey_at = 0
-            elif hint == CHANGED:
-                self.receive_all()
-                self.joined(end_waits(self.link))
-            else:
-                self.slots.wake(hint)
-        for hint in self.echoes.due(hints, now):
+        if CHANGED in hints:
+            self.receive_all()
+            self.joined(end_waits(self.link))
+        for hint in [*hints - {CHANGED}, *self.echoes.due(hints, now)]:
             if hint in (SURVEY, CHANGED):
                 self.survey_at = 0
             else:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from .. import conf
-from ..durable.run import Saving
+from ..durable.run import Saving, unheeded
 from ..store.connections.link import OUTAGE, RECONNECT_INTERVAL, Link
 from ..store.sql import Row
 from ..store.survey import Survey, survey
@@ -132,5 +132,5 @@ class Loop(ABC):
         """Record the timeouts of steps that will not return, so that no replay hangs on them."""
         for execution in self.running.values():
             if step_due := execution.step_due:
-                self.outbox.items.append(Saving(execution, step_due[1](), lambda: None))
+                self.outbox.items.append(Saving(execution, step_due[1](), unheeded))
         self.outbox.flush()
