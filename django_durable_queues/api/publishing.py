@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from asgiref.sync import sync_to_async
-
 from .. import values
 from ..durable.operation import on_behalf
 from ..durable.run import scope
@@ -13,6 +11,7 @@ from ..durable.steps import once
 from ..store import messages
 from ..text import to_key
 from .body import running
+from .sharing import to_async
 
 
 def _report(name: str, write: Callable[[str, str, str], None], key: str, value: object) -> None:
@@ -28,7 +27,7 @@ def set_event(key: str, value: object) -> None:
 
 
 async def aset_event(key: str, value: object) -> None:
-    await sync_to_async(set_event)(key, value)
+    await to_async(set_event)(key, value)
 
 
 def write_stream(key: str, value: object) -> None:
@@ -37,7 +36,7 @@ def write_stream(key: str, value: object) -> None:
 
 
 async def awrite_stream(key: str, value: object) -> None:
-    await sync_to_async(write_stream)(key, value)
+    await to_async(write_stream)(key, value)
 
 
 def set_progress(done: float, total: float | None = None) -> None:
@@ -56,4 +55,4 @@ def set_progress(done: float, total: float | None = None) -> None:
 
 
 async def aset_progress(done: float, total: float | None = None) -> None:
-    await sync_to_async(set_progress)(done, total)
+    await to_async(set_progress)(done, total)

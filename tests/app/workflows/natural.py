@@ -82,6 +82,48 @@ async def outrun_while_taking(then_fail):
 
 
 @workflow
+async def cancelled_while_writing(what):
+    child = await echo.aenqueue(0)
+    write = {
+        "enqueue": lambda: echo.aenqueue(1),
+        "send": lambda: child.asend("message"),
+        "set_event": lambda: dq.aset_event("key", "value"),
+        "uuid4": dq.auuid4,
+    }[what]
+    seen = []
+    try:
+        async with asyncio.timeout(0.5):
+            if not current().checkpoints[1:]:
+                asyncio.get_running_loop().call_soon(time.sleep, 0.6)
+            await write()
+            seen.append("written")
+            await slow_once(what)
+    except TimeoutError:
+        seen.append("timed out")
+    await dq.aset_event("seen", seen)
+    return [*seen, await dq.arecv()]
+
+
+@workflow
+async def cancelled_as_it_ends(what):
+    def hold_up_the_loop(saving):
+        if not saving.checkpoint.part:
+            del run.submit
+            asyncio.get_running_loop().call_soon(time.sleep, 1.1)
+        submit(saving)
+
+    run, seen = current(), "ended"
+    if not run.checkpoints:
+        submit, run.submit = run.submit, hold_up_the_loop
+    try:
+        await asyncio.wait_for(dq.asleep(0.001) if what == "sleep" else aeffect(what), 1)
+    except TimeoutError:
+        seen = "timed out"
+    await dq.aset_event("seen", seen)
+    return [seen, await dq.arecv()]
+
+
+@workflow
 async def bounded_together():
     async with asyncio.timeout(100):
         with suppress(TimeoutError):
