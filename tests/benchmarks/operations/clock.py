@@ -5,6 +5,7 @@ import itertools
 import time
 from statistics import median
 
+from tests.benchmarks import jobs
 from tests.benchmarks.checks import require
 from tests.benchmarks.current import run
 
@@ -18,6 +19,10 @@ _numbers = itertools.count()
 def fresh(count=CALLS):
     """Numbers that no job has had."""
     return list(itertools.islice(_numbers, count))
+
+
+def with_payload(enqueue):
+    return lambda number: enqueue(*jobs.arguments(number))
 
 
 def fresh_batches():

@@ -7,7 +7,8 @@ from django.core.management import call_command
 
 from tests.benchmarks.checks import require
 from tests.benchmarks.contestants.django_tasks import TASK
-from tests.benchmarks.operations.clock import CALLS, FEW, fresh
+from tests.benchmarks.jobs import PAYLOADS
+from tests.benchmarks.operations.clock import CALLS, FEW, fresh, with_payload
 from tests.benchmarks.pages import get, open_admin
 
 
@@ -41,10 +42,22 @@ def measure_tasks(clock, results, model):
     require(all(result.is_finished for result in results), "a refresh changed nothing")
     waiting = clock("django.tasks enqueue", fresh(2 * CALLS), TASK.enqueue, TASK.aenqueue)
 
+    return measure_pages(clock, model, waiting[-1].id, ids), waiting
+
+
+def measure_pages(clock, model, newest, ids):
     client, path = open_admin(), f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
-    clock("list, admin", [waiting[-1].id] * FEW, lambda id: get(client, path, str(id)))
+    clock("list, admin", [newest] * FEW, lambda id: get(client, path, str(id)))
     clock("show, admin", ids[:FEW], lambda id: get(client, f"{path}{id}/change/", str(id)[:8]))
-    return client, waiting
+    return client
+
+
+def measure_task_payloads(clock, model):
+    twins = map(with_payload, [TASK.enqueue, TASK.aenqueue])
+    ids = [result.id for result in clock("django.tasks enqueue", fresh(2 * CALLS), *twins)]
+    twins = TASK.get_result, TASK.aget_result
+    clock("django.tasks get_result", ids, *twins, holds=lambda found: found.args[1] in PAYLOADS)
+    measure_pages(clock, model, ids[-1], ids)
 
 
 def measure_prune(clock, prune, count):

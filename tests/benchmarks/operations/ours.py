@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from functools import partial
@@ -5,9 +6,9 @@ from operator import methodcaller
 
 import django_durable_queues as queues
 from django_durable_queues.models import WorkflowStatus
-from tests.benchmarks import bodies
+from tests.benchmarks import bodies, jobs
 from tests.benchmarks.checks import require
-from tests.benchmarks.contestants.ours import noop, noop_step, queue, register
+from tests.benchmarks.contestants.ours import noop, noop_step, queue, register, workflows
 from tests.benchmarks.operations.clock import (
     CALLS,
     FEW,
@@ -18,9 +19,11 @@ from tests.benchmarks.operations.clock import (
     fresh,
     fresh_batches,
     has_length,
+    with_payload,
 )
 from tests.benchmarks.operations.django_tasks import (
     measure_prune,
+    measure_task_payloads,
     measure_tasks,
     queues_command,
     run_tasks,
@@ -256,3 +259,14 @@ def measure(trial, clock):
     by_api(clock, ended)
     by_command(clock)
     by_admin(clock, client, ended)
+
+
+def measure_payloads(trial, clock):
+    carry = workflows["carry"]
+    twins = map(with_payload, [carry.enqueue, carry.aenqueue])
+    ids = [handle.id for handle in clock("enqueue", fresh(2 * CALLS), *twins, holds=bool)]
+    typed = [list(map(json.dumps, jobs.arguments(number))) for number in fresh(FEW)]
+    clock("enqueue, command", typed, lambda each: queues_command("enqueue", carry.name, *each))
+    clock("show, command", ids[:FEW], partial(queues_command, "show"), holds=bool)
+    clock("list, command", ["list"] * FEW, queues_command, holds=bool)
+    measure_task_payloads(clock, WorkflowStatus)

@@ -6,6 +6,7 @@ from tests.benchmarks.operations.clock import CALLS, MANY, equals, fresh_batches
 from tests.benchmarks.operations.django_tasks import (
     command,
     measure_prune,
+    measure_task_payloads,
     measure_tasks,
     run_tasks,
 )
@@ -33,3 +34,7 @@ def measure(trial, clock):
     clock("cancel 100", batches, actions.discard_many, holds=equals((MANY, 0)))
     fail([id for batch in batches for id in batch])
     clock("retry 100", batches, actions.retry_many, holds=equals((MANY, 0)))
+
+
+def measure_payloads(trial, clock):
+    measure_task_payloads(clock, OxTask)

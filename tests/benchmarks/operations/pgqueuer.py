@@ -39,3 +39,7 @@ def measure(trial, clock):
     clock("cancel", ids, None, queries.mark_job_as_cancelled)
     clock("cancel 100", batches, None, queries.mark_job_as_cancelled)
     clock("status", ids, None, queries.job_status, holds=lambda found: found[0][1] == "canceled")
+
+
+def measure_payloads(trial, clock):
+    clock("enqueue", fresh(), None, enqueue, holds=bool)

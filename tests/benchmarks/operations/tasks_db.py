@@ -3,6 +3,7 @@ from django_tasks_db.models import DBTaskResult
 from tests.benchmarks.operations.django_tasks import (
     command,
     measure_prune,
+    measure_task_payloads,
     measure_tasks,
     run_tasks,
 )
@@ -15,3 +16,7 @@ def measure(trial, clock):
     measure_tasks(clock, results, DBTaskResult)
     prune = ["prune_db_task_results", "--min-age-days=0", "--queue-name=*"]
     measure_prune(clock, lambda: command(*prune), DBTaskResult.objects.count)
+
+
+def measure_payloads(trial, clock):
+    measure_task_payloads(clock, DBTaskResult)

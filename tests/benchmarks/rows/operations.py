@@ -1,21 +1,23 @@
 """The median time of each public operation, through each interface that offers it."""
 
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 from tests.benchmarks import checks
 from tests.benchmarks.contestants import LIBRARIES, OURS
+from tests.benchmarks.rows.distant import DELAY
 from tests.benchmarks.rows.row import OTHERS, AtMost, Row, Setup
 
 CALLS = 60
 
 
-def operations(trial):
+def operations(trial, measure="measure"):
     from tests.benchmarks.current import run
     from tests.benchmarks.operations.clock import Clock
 
     clock = Clock(getattr(trial.contestant, "loop", None))
-    import_module(f"tests.benchmarks.operations.{run.contestant}").measure(trial, clock)
+    getattr(import_module(f"tests.benchmarks.operations.{run.contestant}"), measure)(trial, clock)
     checks.none_ran_twice(trial.finish())
     return clock.figures
 
@@ -39,5 +41,22 @@ ROWS = [
         setup=replace(EVERY_OPERATION.setup, history=True),
         sizes={OURS: 40},
         targets={OTHERS: AtMost(1000, relative=False)},
+    ),
+    replace(
+        EVERY_OPERATION,
+        name="distant-operations",
+        title="each public operation, 1 ms away",
+        setup=replace(EVERY_OPERATION.setup, delay=DELAY),
+    ),
+    *(
+        Row(
+            f"operations-{name.replace(' ', '').lower()}",
+            f"each interface with {name} of JSON",
+            partial(operations, measure="measure_payloads"),
+            Setup("carry", payload=size, conn_max_age=None, durable=True, tasks=True),
+            dict.fromkeys([OURS, "pgqueuer", "oban", "ox", "tasks_db"], calls),
+            {OTHERS: AtMost(1)},
+        )
+        for name, size, calls in [("10 KB", 10_000, CALLS), ("1 MB", 1_000_000, 20)]
     ),
 ]
