@@ -118,7 +118,9 @@ def cancelling_unstarted(among: str) -> str:
     SELECT json_agg(unstarted) FROM (
         SELECT id, claim, 'cancelled' AS state FROM {WORKFLOW}
         WHERE {UNSTARTED} AND {among} FOR NO KEY UPDATE SKIP LOCKED) unstarted)"""
-    return FINISH.replace("%(outcomes)s", outcomes).replace("%(worker)s", "NULL")
+    # The lock makes the fence needless. The planner would expect it to leave one row, and scan.
+    unfenced = FINISH.replace(FENCE, "true").replace("%(worker)s", "NULL")
+    return unfenced.replace("%(outcomes)s", outcomes)
 
 
 def finish(worker: str | None, outcomes: Iterable[Outcome]) -> Statement:

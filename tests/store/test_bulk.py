@@ -5,6 +5,7 @@ import pytest
 from django_durable_queues.models import Failure, Request, WorkflowStatus
 from django_durable_queues.store import bulk, db
 from django_durable_queues.store.cancel import apply_cancels
+from django_durable_queues.store.expire import expire
 from django_durable_queues.store.reports import details
 from django_durable_queues.store.sql import WORKFLOW
 from tests.admin.rows import add
@@ -103,6 +104,17 @@ def test_one_large_family_does_not_make_each_child_scan_the_table(act):
         # Less than once for each.
         assert rows_scanned() - before < 2 * len(children)
         assert db.execute("SHOW enable_seqscan") == [("on",)]
+        db.connection().set_rollback(True)
+
+
+def test_expiring_does_not_scan_the_table_on_a_connection_with_default_settings():
+    with db.atomic():
+        add(5000, "succeeded")
+        add(20, expires_at="2000-01-01T00:00Z")
+        db.execute(f"ANALYZE {WORKFLOW}")
+        before = rows_scanned()
+        assert expire() == 20
+        assert rows_scanned() == before
         db.connection().set_rollback(True)
 
 
