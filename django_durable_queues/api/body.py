@@ -1,6 +1,7 @@
 """What a body can ask about its own execution, with the same answers in every replay."""
 
 import uuid
+from asyncio import CancelledError
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Protocol
@@ -12,7 +13,6 @@ from .. import values
 from ..durable.io import AWAITING, BLOCKING, Blocking, drive
 from ..durable.operation import Operation, refuse_in_transaction
 from ..durable.run import Run, in_body, scope
-from ..durable.tasks import see_through
 from ..store.checkpoints import PATCHED
 from ..text import to_key
 
@@ -48,9 +48,11 @@ async def _recorded[T](io: Blocking, name: str, make: Callable[[], T], key: str 
         return make()
     refuse_in_transaction(here.run, f"{name[1:]}()")
     op = Operation(here, [name], key=key)
-    if not (checkpoint := await op.begin(io)):
-        saving = op.save(io, op.outcome(values.encode_own(make())))
-        checkpoint = await (see_through(here.run, saving) if io.is_async else saving)
+    try:
+        checkpoint = await op.begin(io) or await op.save(io, op.outcome(values.encode_own(make())))
+    except CancelledError as error:
+        op.cancelled(error, record=True)
+        raise
     return op.unpack(checkpoint)  # type: ignore[no-any-return]
 
 

@@ -32,7 +32,7 @@ from ..store.status import Ending, endings, state_of
 from ..store.waits import Condition
 from ..text import to_key
 from . import polling, registry
-from .sharing import to_async
+from .sharing import replayed, to_async
 from .waits import durably, for_workflows, to_topic
 from .why import Why, explain
 
@@ -57,7 +57,7 @@ class Handle[R]:
         return self._once("status", self._state)
 
     async def astatus(self) -> str:
-        return await to_async(self.status)()
+        return await replayed(self.status)
 
     def why(self) -> Why:
         """Why the workflow is not running: a `code`, and a `message` with evidence and a remedy."""
@@ -68,7 +68,7 @@ class Handle[R]:
         return Why(*self._once("why", read))
 
     async def awhy(self) -> Why:
-        return await to_async(self.why)()
+        return await replayed(self.why)
 
     def result(self, timeout: Duration | None = None) -> R:
         """Wait for the workflow to end, then return its result or raise why it has none."""
@@ -82,14 +82,14 @@ class Handle[R]:
         return self._once("cancel", lambda: self._changed(cancel([self.id], children)))
 
     async def acancel(self, children: bool = True) -> bool:
-        return await to_async(self.cancel)(children)
+        return await replayed(self.cancel, children)
 
     def retry(self) -> bool:
         """Resume a failed or cancelled workflow. False if it is in any other state."""
         return self._once("retry", lambda: self._changed(retry([self.id])))
 
     async def aretry(self) -> bool:
-        return await to_async(self.retry)()
+        return await replayed(self.retry)
 
     def fork(self, from_step: int | str) -> Handle[R]:
         """Start a copy that keeps the checkpoints before a step, given by name or number."""
@@ -97,7 +97,7 @@ class Handle[R]:
         return Handle(self._once("fork", lambda: _found(self.id, fork(self.id, from_step))), True)
 
     async def afork(self, from_step: int | str) -> Handle[R]:
-        return await to_async(self.fork)(from_step)
+        return await replayed(self.fork, from_step)
 
     def send(
         self,
@@ -127,7 +127,7 @@ class Handle[R]:
         topic: str | None = None,
         idempotency_key: str | int | UUID | None = None,
     ) -> None:
-        await to_async(self.send)(message, topic, idempotency_key)
+        await replayed(self.send, message, topic, idempotency_key)
 
     def get_event(self, key: str, timeout: Duration | None = None) -> Any:
         """Wait until the workflow has set this event, and return its latest value."""
@@ -149,7 +149,7 @@ class Handle[R]:
         return Progress(*latest) if latest else None
 
     async def aprogress(self) -> Progress | None:
-        return await to_async(self.progress)()
+        return await replayed(self.progress)
 
     def stream(self, key: str, timeout: Duration | None = None) -> Iterator[Any]:
         """Yield a stream's values, from the first, until the workflow ends."""

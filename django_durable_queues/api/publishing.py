@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from asgiref.sync import sync_to_async
+
 from .. import values
 from ..durable.operation import on_behalf
 from ..durable.run import scope
@@ -11,7 +13,7 @@ from ..durable.steps import once
 from ..store import messages
 from ..text import to_key
 from .body import running
-from .sharing import to_async
+from .sharing import replayed
 
 
 def _report(name: str, write: Callable[[str, str, str], None], key: str, value: object) -> None:
@@ -27,7 +29,7 @@ def set_event(key: str, value: object) -> None:
 
 
 async def aset_event(key: str, value: object) -> None:
-    await to_async(set_event)(key, value)
+    await replayed(set_event, key, value)
 
 
 def write_stream(key: str, value: object) -> None:
@@ -36,7 +38,7 @@ def write_stream(key: str, value: object) -> None:
 
 
 async def awrite_stream(key: str, value: object) -> None:
-    await to_async(write_stream)(key, value)
+    await replayed(write_stream, key, value)
 
 
 def set_progress(done: float, total: float | None = None) -> None:
@@ -55,4 +57,4 @@ def set_progress(done: float, total: float | None = None) -> None:
 
 
 async def aset_progress(done: float, total: float | None = None) -> None:
-    await to_async(set_progress)(done, total)
+    await sync_to_async(set_progress)(done, total)

@@ -9,13 +9,14 @@ import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.db import connections
 
 from ..durable.run import in_body, scope
-from ..durable.tasks import see_through
+from ..durable.steps import on_thread
 from ..store import db
 from ..store.connections import sessions
 
@@ -96,9 +97,10 @@ def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 def to_async[**P, T](function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     """As `sync_to_async`, but it opens no connection that the caller would go on holding."""
+    return partial(_call, function)
 
-    def call(*args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
-        calling = _call(function, *args, **kwargs)
-        return see_through(here.run, calling) if (here := in_body()) else calling
 
-    return call
+async def replayed[**P, T](function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Call a function as `to_async` does, if it is one that takes a checkpoint in a body."""
+    start = partial(to_async(function), *args, **kwargs)
+    return await (on_thread(here, function.__name__, start) if (here := in_body()) else start())

@@ -20,7 +20,7 @@ from .functions import check_arguments
 from .handles import Handle
 from .options import Using, read, settle
 from .queues import WorkflowQueue, queue_name
-from .sharing import to_async
+from .sharing import replayed
 
 # What a script's module is called, in its own process and in those of multiprocessing.
 SCRIPTS = ("__main__.", "__mp_main__.")
@@ -97,7 +97,7 @@ class Workflow[**P, R]:
         return enqueue_many([self.prepare(*args, **kwargs)])[0]
 
     async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
-        return await to_async(self.enqueue)(*args, **kwargs)
+        return await replayed(self.enqueue, *args, **kwargs)
 
     def enqueue_many(self, calls: Iterable[tuple[Any, ...]]) -> list[Handle[R]]:
         """Enqueue one call for each tuple of arguments, in order, or none at all."""
@@ -113,7 +113,7 @@ class Workflow[**P, R]:
         return enqueue_many(prepared)
 
     async def aenqueue_many(self, calls: Iterable[tuple[Any, ...]]) -> list[Handle[R]]:
-        return await to_async(self.enqueue_many)(calls)
+        return await replayed(self.enqueue_many, calls)
 
 
 def checked[**P, R](workflow: Workflow[P, R]) -> Workflow[P, R]:
@@ -148,7 +148,7 @@ def enqueue_many[R](calls: Iterable[Call[R]]) -> list[Handle[R]]:
 
 
 async def aenqueue_many[R](calls: Iterable[Call[R]]) -> list[Handle[R]]:
-    return await to_async(enqueue_many)(calls)
+    return await replayed(enqueue_many, calls)
 
 
 def _insert_from[R](here: Scope, calls: list[Call[R]]) -> list[tuple[str, bool]]:

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from ..api import registry
 from ..api.handles import parse_id
-from ..api.sharing import to_async
+from ..api.sharing import replayed, to_async
 from ..api.workflows import enqueue_many
 from ..durable.fingerprint import fingerprint
 from ..durable.run import in_body
@@ -91,7 +91,7 @@ class DurableBackend(BaseTaskBackend):
         return cast("TaskResult[P, R]", result)
 
     async def aenqueue[**P, R](self, task: Task[P, R], args: Any, kwargs: Any) -> TaskResult[P, R]:
-        return await to_async(self.enqueue)(task, args, kwargs)
+        return await replayed(self.enqueue, task, args, kwargs)
 
     def get_result(self, result_id: str) -> TaskResult[..., Any]:
         with suppress(WorkflowNotFound):

@@ -148,7 +148,7 @@ class Operation:
     def cancelled(self, error: CancelledError, record: bool) -> None:
         """The body has given up on this call, as when `asyncio.wait_for` times out."""
         run, past = self.run, self.past
-        if not past.outcome and not run.is_stopping:
+        if not past.outcome and run.halted is None and not run.over and not run.cancelled:
             # A timeout is raised from this error. If that ends the attempt, a retry starts afresh.
             run.failures[id(error)] = error, past.site
             if record and not past.cut_off:

@@ -159,12 +159,8 @@ class Run(ABC):
             self.interrupt()
         raise Interrupted from (reason if isinstance(reason, BaseException) else None)
 
-    @property
-    def is_stopping(self) -> bool:
-        return self.halted is not None or self.over or self.cancelled
-
     def proceed(self) -> None:
-        if self.is_stopping:
+        if self.halted is not None or self.over or self.cancelled:
             raise Interrupted
 
     def stepped(self) -> None:

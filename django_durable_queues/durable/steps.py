@@ -1,10 +1,11 @@
 """Calls that run once and are then replayed."""
 
+import asyncio
 import logging
 import math
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,9 +14,10 @@ from .. import values
 from ..exceptions import Retry, UnstorableValue
 from ..store import db
 from ..store.checkpoints import Checkpoint
+from . import tasks
 from .io import BLOCKING, Blocking, drive
 from .operation import Operation
-from .run import Waiting, in_body, scope
+from .run import Scope, Waiting, in_body, scope
 from .waiting import pause
 
 MAX_CONFLICTS = 10
@@ -155,3 +157,22 @@ def once[T](names: Sequence[str], fingerprint: Callable[[], str], action: Callab
         op.run.stepped()
     assert checkpoint is not None
     return op.unpack(checkpoint)  # type: ignore[no-any-return]
+
+
+async def on_thread[T](here: Scope, name: str, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Await a thread's call to `once`, which a cancel cannot stop.
+
+    The call is always made, so that it has the same number in a replay. Only a cancel is recorded.
+    """
+    op = Operation(here, [f"@await {name}"])
+    # Not through the loop's task factory, which would make it a branch of the body.
+    call = asyncio.Task(start(), eager_start=True)
+    call.add_done_callback(lambda _: call.cancelled() or call.exception())
+    try:
+        await asyncio.wait([call])
+        if op.past.cut_off:
+            await tasks.arrive(here, op.past)
+    except asyncio.CancelledError as error:
+        op.cancelled(error, record=not here.run.history.replaying)
+        raise
+    return call.result()

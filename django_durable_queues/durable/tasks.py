@@ -3,7 +3,6 @@
 import asyncio
 import heapq
 import time
-from collections.abc import Coroutine
 from contextvars import copy_context
 from hashlib import blake2b
 from typing import Any
@@ -43,29 +42,6 @@ def create(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> a
 def settle(future: asyncio.Future[None]) -> None:
     if not future.done():
         future.set_result(None)
-
-
-async def see_through[T](run: Run, call: Coroutine[Any, Any, T]) -> T:
-    """Await a write of the history, and put off a cancel until the next `await`.
-
-    A cancel cannot stop the write. If the body heard of it here, a replay would take another path.
-    """
-    # Not through the loop's task factory, which would make it a branch of the body.
-    calling = asyncio.Task(call, eager_start=True)
-    put_off = False
-    while not calling.done():
-        try:
-            await asyncio.wait([calling])
-        except asyncio.CancelledError:
-            if run.is_stopping:
-                calling.cancel()
-                raise
-            put_off = True
-    if put_off and (caller := asyncio.current_task()):
-        # A timeout that ends before the next `await` takes this back, by its own `uncancel`.
-        caller.uncancel()
-        caller.cancel()
-    return calling.result()
 
 
 async def arrive(here: Scope, past: Past) -> None:

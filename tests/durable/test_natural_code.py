@@ -86,22 +86,30 @@ def test_messages_keep_their_order_after_a_recv_has_lost_a_race(fleet):
     assert [handle.result(30) for handle in handles] == [["first", "second"]] * 2
 
 
-@pytest.mark.parametrize("what", ["enqueue", "send", "set_event", "uuid4"])
-def test_a_write_that_a_timeout_cannot_stop_is_seen_by_the_body_as_by_its_replay(fleet, what):
+@pytest.mark.parametrize("what", ["enqueue", "gather", "send", "set_event", "uuid4"])
+def test_a_timeout_that_cannot_stop_a_write_expires_in_the_replay_too(fleet, what):
     fleet.start()
     handle = natural.cancelled_while_writing.enqueue(what)
-    first = handle.get_event("seen", 30)
+    assert handle.get_event("seen", 30) == ["timed out", "next"]
     waiting(handle).send("last")
-    assert handle.result(30) == [*first, "last"] == ["written", "timed out", "last"]
+    assert handle.result(30) == ["timed out", "next", "last"]
+
+
+def test_a_timeout_stops_a_loop_of_writes_at_the_same_place_in_the_replay(fleet):
+    fleet.start()
+    handle = natural.streams_until_timed_out.enqueue()
+    count = handle.get_event("count", 30)
+    waiting(handle).send("last")
+    assert handle.result(30) == [count, "last"]
 
 
 @pytest.mark.parametrize("what", ["sleep", "step"])
 def test_a_call_that_times_out_while_its_outcome_is_stored_replays_as_it_went(fleet, what):
     fleet.start()
     handle = natural.cancelled_as_it_ends.enqueue(what)
-    first = handle.get_event("seen", 30)
+    assert handle.get_event("seen", 30) == "timed out"
     waiting(handle).send("last")
-    assert handle.result(30) == [first, "last"]
+    assert handle.result(30) == ["timed out", "last"]
 
 
 def test_timeouts_in_a_loop_all_expire_and_one_that_did_not_never_does(fleet):

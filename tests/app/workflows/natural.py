@@ -83,25 +83,36 @@ async def outrun_while_taking(then_fail):
 
 @workflow
 async def cancelled_while_writing(what):
-    child = await echo.aenqueue(0)
+    child, seen = await echo.aenqueue(0), []
     write = {
         "enqueue": lambda: echo.aenqueue(1),
+        "gather": lambda: asyncio.gather(echo.aenqueue(1), child.astatus()),
         "send": lambda: child.asend("message"),
         "set_event": lambda: dq.aset_event("key", "value"),
         "uuid4": dq.auuid4,
     }[what]
-    seen = []
     try:
         async with asyncio.timeout(0.5):
-            if not current().checkpoints[1:]:
-                asyncio.get_running_loop().call_soon(time.sleep, 0.6)
+            if not current().checkpoints:
+                time.sleep(0.6)  # noqa: ASYNC251
             await write()
-            seen.append("written")
-            await slow_once(what)
     except TimeoutError:
         seen.append("timed out")
+    seen.append(await (await echo.aenqueue("next")).aresult())
     await dq.aset_event("seen", seen)
     return [*seen, await dq.arecv()]
+
+
+@workflow
+async def streams_until_timed_out():
+    count = 0
+    with suppress(TimeoutError):
+        async with asyncio.timeout(0.3 if not current().checkpoints else 100):
+            while True:
+                await dq.awrite_stream("key", count)
+                count += 1
+    await dq.aset_event("count", count)
+    return [count, await dq.arecv()]
 
 
 @workflow
@@ -109,7 +120,7 @@ async def cancelled_as_it_ends(what):
     def hold_up_the_loop(saving):
         if not saving.checkpoint.part:
             del run.submit
-            asyncio.get_running_loop().call_soon(time.sleep, 1.1)
+            time.sleep(1.1)
         submit(saving)
 
     run, seen = current(), "ended"
