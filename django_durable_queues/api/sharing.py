@@ -85,19 +85,19 @@ os.register_at_fork(after_in_child=_connections.__init__)  # type: ignore[misc]
 
 
 @sync_to_async
-def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _call(call: Callable[[], Any]) -> Any:
     own = db.connection()
     # The caller's own connection may have a transaction, which the call must be part of.
     in_use = own.connection is not None or own.execute_wrappers
     if in_use or not own.settings_dict["AUTOCOMMIT"] or scope.get():
-        return function(*args, **kwargs)
+        return call()
     with _connections.lend(own):
-        return function(*args, **kwargs)
+        return call()
 
 
 def to_async[**P, T](function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     """As `sync_to_async`, but it opens no connection that the caller would go on holding."""
-    return partial(_call, function)
+    return lambda *args, **kwargs: _call(partial(function, *args, **kwargs))
 
 
 async def replayed[**P, T](function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:

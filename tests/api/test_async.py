@@ -1,5 +1,7 @@
 """The async twins."""
 
+from functools import partial
+
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
 from django.db import transaction
@@ -13,6 +15,7 @@ from django_durable_queues import (
     aenqueue_many,
     aget_handle,
     arguments,
+    remote,
 )
 from django_durable_queues.models import WorkflowStatus
 from tests.app.workflows.basic import aecho, echo
@@ -70,3 +73,9 @@ def test_the_twins_join_the_transaction_of_their_synchronous_caller():
             async_to_sync(handle.aresult)()
         transaction.set_rollback(True)
     assert not WorkflowStatus.objects.exists()
+
+
+def test_an_argument_may_have_any_name():
+    keywords = {"self": 1, "function": 2}
+    handle = async_to_sync(partial(remote("any", "default").aenqueue, **keywords))()
+    assert arguments.decode(WorkflowStatus.objects.get(id=handle.id).arguments)[1] == keywords
