@@ -12,7 +12,7 @@ from django.utils import timezone
 from .. import values
 from ..durable.io import AWAITING, BLOCKING, Blocking, drive
 from ..durable.operation import Operation, refuse_in_transaction
-from ..durable.run import Run, in_body, scope
+from ..durable.run import Run, Scope, in_body, scope
 from ..store.checkpoints import PATCHED
 from ..text import to_key
 
@@ -43,11 +43,16 @@ def running(what: str) -> Run:
     raise RuntimeError(f"{what} works only inside a workflow that a worker is running.")
 
 
-async def _recorded[T](io: Blocking, name: str, make: Callable[[], T], key: str | None = None) -> T:
-    if (here := in_body()) is None:
-        return make()
+async def _recorded[T](io: Blocking, name: str, make: Callable[[], T]) -> T:
+    return await _record(io, _operation(here, name), make) if (here := in_body()) else make()
+
+
+def _operation(here: Scope, name: str, key: str | None = None) -> Operation:
     refuse_in_transaction(here.run, f"{name[1:]}()")
-    op = Operation(here, [name], key=key)
+    return Operation(here, [name], key=key)
+
+
+async def _record[T](io: Blocking, op: Operation, make: Callable[[], T]) -> T:
     try:
         checkpoint = await op.begin(io) or await op.save(io, op.outcome(values.encode_own(make())))
     except CancelledError as error:
@@ -86,12 +91,12 @@ async def _patched(io: Blocking, name: str) -> bool:
         return True
     run, reached = here.run, here.reached
     if key not in run.patches:
-
-        def decide() -> bool:
-            # Known at once, so that a task that asks while it is being saved gets the same answer.
-            return run.patches.setdefault(key, not run.history.went_past(here.branch, reached))
-
-        run.patches[key] = await _recorded(io, PATCHED, decide, key)
+        op = _operation(here, PATCHED, key)
+        # Known at once, so that whoever asks before this call has returned gets the same answer.
+        past = op.past.outcome
+        answer = op.unpack(past) if past else not run.history.went_past(here.branch, reached)
+        run.patches[key] = answer
+        await _record(io, op, lambda: answer)
         here.reached = reached
     return run.patches[key]
 

@@ -47,11 +47,15 @@ class History:
         self.names = {checkpoint.name for checkpoint in checkpoints}
         # The highest place that any call so far had.
         self.reached = 0
+        # The place of the last checkpoint that is more than a cancel.
+        self.went_on = 0
         for number, checkpoint in enumerate(checkpoints, 1):
             if not (past := self.unvisited.get(key := checkpoint[:3])):
                 past = self.unvisited[key] = Past(Site(*key), checkpoint.fingerprint)
             past.number = number
             past.cut_off = bool(checkpoint.part and checkpoint.error and checkpoint.due is None)
+            if not past.cut_off:
+                self.went_on = number
             if checkpoint.part:
                 past.pauses.append(checkpoint)
             else:

@@ -1,7 +1,7 @@
 """One durable call in a body: finding its past, and recording what comes of it."""
 
 import time
-from asyncio import CancelledError
+from asyncio import CancelledError, Timeout
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -48,7 +48,7 @@ class Cancelled(Exception):
 class Operation:
     """Made when the call is made, not when it is awaited, since that is what numbers it."""
 
-    __slots__ = ("began", "cause", "here", "past", "run", "step")
+    __slots__ = ("began", "blocks", "cause", "here", "past", "run", "step")
 
     def __init__(
         self, here: Scope, names: Sequence[str], fingerprint: str = "", key: str | None = None
@@ -66,6 +66,7 @@ class Operation:
         here.reached = past.number or here.reached
         self.began = run.stepped_at = time.monotonic()
         self.cause: Exception | None = None
+        self.blocks: Sequence[Timeout] = ()
         if past.fingerprint != fingerprint:
             run.halt(
                 ReplayDiverged(
@@ -79,6 +80,7 @@ class Operation:
         """The recorded outcome, or None if the call is to be made now."""
         run, past = self.run, self.past
         if io.is_async and (run.tasks.live or past.cut_off):
+            self.note_timeouts()
             await tasks.arrive(self.here, past)
         if not past.outcome:
             run.proceed()
@@ -92,6 +94,11 @@ class Operation:
                     )
                 )
         return past.outcome
+
+    def note_timeouts(self) -> None:
+        """In a task, whose `CancelledError` may not be the one that a timeout is raised from."""
+        if self.run.tasks.live:
+            self.blocks = timeouts.blocks(self.here)
 
     def _check_history(self) -> None:
         """Before the first call that is made anew: might the history have done this work?"""
@@ -149,8 +156,10 @@ class Operation:
         """The body has given up on this call, as when `asyncio.wait_for` times out."""
         run, past = self.run, self.past
         if not past.outcome and run.halted is None and not run.over and not run.cancelled:
-            # A timeout is raised from this error. If that ends the attempt, a retry starts afresh.
-            run.failures[id(error)] = error, past.site
+            # If the timeout behind this ends the attempt, a retry starts the call afresh.
+            run.blame(error, past.site)
+            for block in filter(Timeout.expired, self.blocks):
+                run.blame(block, past.site)
             if record and not past.cut_off:
                 run.history.size += 1
                 checkpoint = self.pause(None, Cancelled(len(timeouts.around(self.here))))
@@ -189,7 +198,7 @@ class Operation:
         if checkpoint.error is None:
             return values.decode(checkpoint.result) if checkpoint.result else None
         error = errors.load(checkpoint.error)
-        self.run.failures[id(error)] = error, self.past.site
+        self.run.blame(error, self.past.site)
         if self.cause is None:
             error.add_note(f"First raised here:\n{errors.summary(checkpoint.error).traceback}")
         raise error from self.cause

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cached_property
+from traceback import walk_tb
 from typing import Any, NamedTuple, NoReturn
 from uuid import UUID, uuid5
 
@@ -148,8 +149,8 @@ class Run(ABC):
         return {}
 
     @cached_property
-    def failures(self) -> dict[int, tuple[BaseException, Site]]:
-        """The checkpointed errors that were raised in the body, by their id."""
+    def failures(self) -> dict[int, tuple[object, list[Site]]]:
+        """The calls that each error or asyncio timeout has ended, by its id."""
         return {}
 
     def halt(self, reason: Waiting | BaseException) -> NoReturn:
@@ -167,10 +168,17 @@ class Run(ABC):
         self.stepping -= 1
         self.stepped_at = time.monotonic()
 
+    def blame(self, cause: BaseException | asyncio.Timeout, site: Site) -> None:
+        self.failures.setdefault(id(cause), (cause, []))[1].append(site)
+
     def escaped(self, error: BaseException | None, depth: int = 0) -> Iterator[Site]:
         """The calls whose failure is, or directly led to, this error."""
+        if isinstance(error, TimeoutError):
+            # Only the frame that raised it knows its timeout, which may have cancelled many tasks.
+            for frame, _ in [*walk_tb(error.__traceback__)][-1:]:
+                yield from self.failures.get(id(frame.f_locals.get("self")), (None, []))[1]
         if id(error) in self.failures:
-            yield self.failures[id(error)][1]
+            yield from self.failures[id(error)][1]
         elif isinstance(error, BaseExceptionGroup):
             for each in error.exceptions:
                 yield from self.escaped(each, depth + 1)

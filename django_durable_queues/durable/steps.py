@@ -165,13 +165,14 @@ async def on_thread[T](here: Scope, name: str, start: Callable[[], Coroutine[Any
     The call is always made, so that it has the same number in a replay. Only a cancel is recorded.
     """
     op = Operation(here, [f"@await {name}"])
+    op.note_timeouts()
     # Not through the loop's task factory, which would make it a branch of the body.
     call = asyncio.Task(start(), eager_start=True)
     call.add_done_callback(lambda _: call.cancelled() or call.exception())
     try:
-        await asyncio.wait([call])
         if op.past.cut_off:
             await tasks.arrive(here, op.past)
+        await asyncio.wait([call])
     except asyncio.CancelledError as error:
         op.cancelled(error, record=not here.run.history.replaying)
         raise

@@ -50,7 +50,7 @@ async def arrive(here: Scope, past: Past) -> None:
     tasks, history = run.tasks, run.history
     if (task := asyncio.current_task()) in tasks.live:
         tasks.engaged.add(task)
-    if past.cut_off and history.replaying:
+    if past.cut_off and past.number < history.went_on:
         await _catch_up(run, POLL)
         timers = timeouts.around(here)
         if len(timers) > vars(errors.load(past.pauses[-1].error or ""))["timers_left"]:

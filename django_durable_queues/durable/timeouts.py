@@ -29,6 +29,12 @@ def around(here: Scope) -> list[Any]:
     return sorted(filter(encloses, getattr(asyncio.get_running_loop(), "_scheduled", ())))
 
 
+def blocks(here: Scope) -> list[asyncio.Timeout]:
+    """The `asyncio.timeout` blocks around this place. Each can later tell whether it expired."""
+    owners = (getattr(timer._callback, "__self__", None) for timer in around(here))
+    return [owner for owner in owners if isinstance(owner, asyncio.Timeout)]
+
+
 def due(here: Scope, timers: list[Any]) -> float:
     """When the first of these goes off, on the database's clock."""
     if not timers:

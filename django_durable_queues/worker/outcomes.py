@@ -66,7 +66,7 @@ def _after_error(execution: Execution, error: BaseException) -> Outcome:
         # It counts, or a body that always ends its own connection would never end.
         cause = "Its database connection was lost, or took no writes ({}: {})."
         return crash(execution, cause.format(*Error.of(error)), delay=execution.claimed.crashes)
-    execution.escapes = tuple(execution.escaped(error))
+    execution.escapes = tuple({*execution.escaped(error)})
     if isinstance(error, Retry):
         after = error.after
         delay = after if isinstance(after, float) else after.timestamp() - execution.clock()[0]

@@ -95,6 +95,28 @@ def test_a_timeout_that_cannot_stop_a_write_expires_in_the_replay_too(fleet, wha
     assert handle.result(30) == ["timed out", "next", "last"]
 
 
+@pytest.mark.parametrize("how", ["gather", "TaskGroup"])
+def test_a_retry_starts_afresh_every_call_that_a_timeout_cancelled(fleet, how):
+    fleet.start()
+    for what in ["enqueue", "step"]:
+        assert natural.gives_up_on_several.enqueue(how, what).result(30) == 2
+
+
+@pytest.mark.parametrize(
+    ("workflow", "result"),
+    [
+        (natural.cancelled_beside_a_later_step, "timed out"),
+        (natural.cancelled_while_patching, True),
+    ],
+)
+def test_what_followed_a_cancelled_call_replays_as_it_went(fleet, workflow, result):
+    fleet.start()
+    handle = workflow.enqueue()
+    assert handle.get_event("seen", 30) is True
+    waiting(handle).send("last")
+    assert handle.result(30) == result
+
+
 def test_a_timeout_stops_a_loop_of_writes_at_the_same_place_in_the_replay(fleet):
     fleet.start()
     handle = natural.streams_until_timed_out.enqueue()

@@ -103,6 +103,53 @@ async def cancelled_while_writing(what):
     return [*seen, await dq.arecv()]
 
 
+@workflow(retries=1, backoff=0)
+async def gives_up_on_several(how, what):
+    async def together(calls):
+        if how == "gather":
+            await asyncio.gather(*calls)
+        else:
+            async with asyncio.TaskGroup() as group:
+                for call in calls:
+                    group.create_task(call)
+
+    async def call(label):
+        if label == 2 and current().attempt == 1:
+            time.sleep(0.6)  # noqa: ASYNC251
+        await (echo.aenqueue(label) if what == "enqueue" else aeffect(str(label), 0.1))
+
+    try:
+        await asyncio.wait_for(together(map(call, range(3))), 0.5 * current().attempt ** 6)
+    except TimeoutError:
+        await aeffect("tidied")
+        raise
+    return current().attempt
+
+
+@workflow
+async def cancelled_beside_a_later_step():
+    async def write():
+        try:
+            async with asyncio.timeout(100 if current().checkpoints else 0):
+                await echo.aenqueue(1)
+        except TimeoutError:
+            await dq.aset_event("seen", True)
+            return "timed out"
+
+    return (await asyncio.gather(write(), aeffect("later", 1), dq.arecv()))[0]
+
+
+@workflow
+async def cancelled_while_patching():
+    with suppress(TimeoutError):
+        async with asyncio.timeout(100 if current().checkpoints else 0):
+            await dq.apatched("patch")
+    answer = await dq.apatched("patch")
+    await dq.aset_event("seen", answer)
+    await dq.arecv()
+    return answer
+
+
 @workflow
 async def streams_until_timed_out():
     count = 0
