@@ -85,22 +85,23 @@ os.register_at_fork(after_in_child=_connections.__init__)  # type: ignore[misc]
 
 
 @sync_to_async
-def _call(call: Callable[[], Any]) -> Any:
+def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     own = db.connection()
     # The caller's own connection may have a transaction, which the call must be part of.
     in_use = own.connection is not None or own.execute_wrappers
     if in_use or not own.settings_dict["AUTOCOMMIT"] or scope.get():
-        return call()
+        return function(*args, **kwargs)
     with _connections.lend(own):
-        return call()
+        return function(*args, **kwargs)
 
 
 def to_async[**P, T](function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     """As `sync_to_async`, but it opens no connection that the caller would go on holding."""
-    return lambda *args, **kwargs: _call(partial(function, *args, **kwargs))
+    return partial(_call, function)
 
 
 async def replayed[**P, T](function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Call a function as `to_async` does, if it is one that takes a checkpoint in a body."""
-    start = partial(to_async(function), *args, **kwargs)
+    # Bound here, since asgiref would take a workflow's argument named `self` for its own.
+    start = to_async(partial(function, *args, **kwargs))
     return await (on_thread(here, function.__name__, start) if (here := in_body()) else start())

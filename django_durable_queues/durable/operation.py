@@ -97,7 +97,7 @@ class Operation:
 
     def note_timeouts(self) -> None:
         """In a task, whose `CancelledError` may not be the one that a timeout is raised from."""
-        if self.run.tasks.live:
+        if self.run.tasks.live and not self.past.outcome:
             self.blocks = timeouts.blocks(self.here)
 
     def _check_history(self) -> None:

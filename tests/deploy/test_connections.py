@@ -47,11 +47,8 @@ def test_a_shared_connection_is_reused_replaced_when_lost_and_closed_when_idle(m
 
 @pytest.mark.django_db(transaction=True)
 def test_a_caller_with_a_connection_uses_that():
-    async def ask():
-        return await sharing.to_async(backend)()
-
     with transaction.atomic():
-        assert async_to_sync(ask)() == backend()
+        assert async_to_sync(sharing.to_async(backend))() == backend()
 
 
 @pytest.mark.django_db(transaction=True)
